@@ -1,0 +1,1 @@
+"""An LLM judge that says how well it agrees with people."""
