@@ -1,0 +1,1 @@
+"""Vocabularies, verdicts and the grading methods. Nothing here does I/O."""

@@ -1,0 +1,68 @@
+"""What is graded, and the identifiers that travel with it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from judgesvc.core.errors import InvalidInput
+
+MAX_IDENTIFIER_CHARS = 256
+MAX_SEGMENT_KEYS = 16
+WHOLE_TRAFFIC = "all"
+
+
+class Item(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """An `input` and an `output`, or a conversation. `None` is absent; `""` is an empty text."""
+
+    id: str = ""
+    input: str | None = None
+    output: str | None = None
+    output_b: str | None = None
+    references: Sequence[str] = ()
+    context: Sequence[str] = ()
+    messages: Sequence[Mapping[str, Any]] = ()
+    tools: Sequence[Mapping[str, Any]] = ()
+
+
+class Request(Struct, frozen=True):
+    """One item for one judge. The identifiers are stored, and never sent to a judge."""
+
+    judge: str
+    item: Item
+    request_id: str = ""
+    group: str = ""
+    segment: Mapping[str, str] = {}
+    synthetic: bool = False
+    skip_cache: bool = False
+
+
+def check_identifier(field: str, value: str) -> None:
+    if len(value) > MAX_IDENTIFIER_CHARS:
+        raise InvalidInput(
+            f"{field} has {len(value)} characters; the limit is {MAX_IDENTIFIER_CHARS}"
+        )
+    if not value.isprintable():
+        raise InvalidInput(f"{field} holds a character that cannot be printed; use a plain name")
+
+
+def check_identifiers(request: Request) -> None:
+    check_identifier("request_id", request.request_id)
+    check_identifier("group", request.group)
+    if len(request.segment) > MAX_SEGMENT_KEYS:
+        raise InvalidInput(
+            f"segment has {len(request.segment)} keys; the limit is {MAX_SEGMENT_KEYS}"
+        )
+    for key, value in request.segment.items():
+        check_identifier("a key of segment", key)
+        check_identifier("a value of segment", value)
+
+
+def segment_key(segment_by: Sequence[str], values: Mapping[str, str]) -> str | None:
+    """Name a segment, as in `lang=en|tier=free`. `None` if a value would make it ambiguous."""
+    if not segment_by:
+        return WHOLE_TRAFFIC
+    parts = [(key, values.get(key, "")) for key in segment_by]
+    if any("|" in value or "=" in value for _, value in parts):
+        return None
+    return "|".join(f"{key}={value}" for key, value in parts)

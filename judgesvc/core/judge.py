@@ -1,0 +1,101 @@
+"""A configured judge, and the version that its settings and its container give it."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from hashlib import sha256
+
+from msgspec import Struct
+
+from judgesvc.core.conversation import Target
+from judgesvc.core.seat import Question, Seat
+from judgesvc.core.verdict import Outcome, Usage, Version
+from judgesvc.core.vocabulary import Method
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Judge:
+    """A panel has `seats`; any other judge has a `seat` and a `prompt`, examples included."""
+
+    name: str
+    method: Method
+    metric: str = ""
+    prompt: str = ""
+    template: str | None = None
+    seat: Seat | None = None
+    seats: tuple["Judge", ...] = ()
+    scale: tuple[int, int] | None = None
+    pass_at: float = 0.5
+    samples: int = 1
+    target: Target = Target.LAST_TURN
+    requires: tuple[str, ...] = ()
+    explain: bool = False
+    segment_by: tuple[str, ...] = ()
+    require_validated: bool = False
+    escalate_to: "Judge | None" = None
+    gating: str = ""
+    """The settings that choose its thresholds, as text: they too can change a verdict."""
+
+    @cached_property
+    def question(self) -> Question:
+        return Question(
+            self.method, self.prompt, self.scale, self.explain, self.template, self.samples > 1
+        )
+
+    @cached_property
+    def stages(self) -> tuple["Judge", ...]:
+        """This judge, then each one that it escalates to."""
+        return (self, *self.escalate_to.stages) if self.escalate_to else (self,)
+
+    @cached_property
+    def full_prompt(self) -> str:
+        return "\n".join(seat.full_prompt for seat in self.seats) if self.seats else self.prompt
+
+    @cached_property
+    def prompt_sha(self) -> str:
+        return sha256(self.full_prompt.encode()).hexdigest()[:7]
+
+    @cached_property
+    def settings_digest(self) -> str:
+        """Covers every setting that can change a verdict, and no name or address."""
+        later = self.escalate_to.settings_digest if self.escalate_to else None
+        settings = [self.method, self.prompt, self.template, self.scale, self.pass_at]
+        settings += [self.samples, self.target, sorted(self.requires), self.gating, later]
+        settings += [seat.settings_digest for seat in self.seats]
+        return sha256(json.dumps(settings).encode()).hexdigest()
+
+    def version(self, model: str, container_version: str) -> Version:
+        return _version(model, self.prompt_sha, self.settings_digest, container_version)
+
+    def panel_version(self, seats: Sequence[Version]) -> Version:
+        return self.version(
+            "+".join(seat.model for seat in seats), "+".join(seat.eval_ver for seat in seats)
+        )
+
+    def last_known_version(self) -> Version:
+        """The version as far as is known without a call."""
+        if self.seat:
+            return self.version(*self.seat.last_known())
+        return self.panel_version([seat.last_known_version() for seat in self.seats])
+
+
+@lru_cache(maxsize=1024)
+def _version(model: str, prompt_sha: str, settings: str, container_version: str) -> Version:
+    digest = sha256(f"{settings}\n{container_version}".encode()).hexdigest()
+    return Version(model, prompt_sha, digest[:16])
+
+
+class Judgement(Struct, frozen=True):
+    """What one judge's method concluded, before any accept region or escalation."""
+
+    outcome: Outcome
+    method: Method
+    version: Version
+    feature: float | None = None
+    usage: Usage | None = None
+    cached: bool = False
+    orderings: tuple[Outcome, ...] = ()
+    """For a pair: as given, then swapped, both mapped back to the caller's sides."""
+    ballots: tuple["Judgement", ...] = ()
+    """For a panel: one for each seat, in order."""

@@ -1,0 +1,56 @@
+"""The seam between a method and whatever answers its questions."""
+
+from typing import Protocol
+
+from msgspec import Struct
+
+from judgesvc.core.item import Item
+from judgesvc.core.verdict import Abstention, Fault, Usage
+from judgesvc.core.vocabulary import Method, Winner
+
+
+class Question(Struct, frozen=True, cache_hash=True):
+    """All that a container is told beside the items. Equal questions may share a batch."""
+
+    method: Method
+    prompt: str
+    scale: tuple[int, int] | None = None
+    explain: bool = False
+    template: str | None = None
+    sampled: bool = False
+
+
+class Terms(Struct, frozen=True):
+    """How urgently, and how freshly, an answer is wanted."""
+
+    deadline: float | None = None
+    """On the event loop's clock."""
+    patient: bool = False
+    """The sidecar's timeout starts once the call has its turn, not while it queues."""
+    background: bool = False
+    """Live calls go first."""
+    fresh: bool = False
+    """Do not answer from the cache."""
+
+
+BACKGROUND = Terms(patient=True, background=True, fresh=True)
+
+
+class Answer(Struct, frozen=True):
+    """A container's word on one item: a score, a winner, an abstention or a fault."""
+
+    value: float | Winner | Abstention | Fault
+    model: str
+    version: str
+    confidence: float | None = None
+    explanation: str | None = None
+    usage: Usage | None = None
+    cached: bool = False
+
+
+class Seat(Protocol):
+    async def ask(self, question: Question, item: Item, sample: int, terms: Terms) -> Answer:
+        """Answer for a rendered item. Whatever goes wrong comes back as a fault."""
+
+    def last_known(self) -> tuple[str, str]:
+        """The model and version that the container last reported, else `unknown`."""

@@ -1,0 +1,161 @@
+"""The three outcomes of a call, and the verdict that carries one to the caller."""
+
+from collections.abc import Iterable, Mapping
+from typing import ClassVar
+
+from msgspec import Struct
+
+from judgesvc.core.vocabulary import (
+    AbstainReason,
+    FailureCause,
+    FaultReason,
+    Method,
+    OutcomeKind,
+    RegionOutcome,
+    Source,
+    Winner,
+)
+
+UNKNOWN = "unknown"
+
+
+class Decision(Struct, frozen=True, omit_defaults=True, tag="decided"):
+    """`passed` and `score` (and `level`, for a rubric), or else a `winner`."""
+
+    kind: ClassVar[OutcomeKind] = OutcomeKind.DECIDED
+    passed: bool | None = None
+    score: float | None = None
+    level: int | None = None
+    winner: Winner | None = None
+    explanation: str | None = None
+
+    @property
+    def result(self) -> str:
+        """`pass`, `fail`, `A`, `B` or `TIE`."""
+        return self.winner.value if self.winner else "pass" if self.passed else "fail"
+
+
+class Abstention(Struct, frozen=True, omit_defaults=True, tag="abstained"):
+    """The judge would not say. `missing` names a required field that the item lacked."""
+
+    kind: ClassVar[OutcomeKind] = OutcomeKind.ABSTAINED
+    reason: AbstainReason
+    missing: str | None = None
+
+
+class Fault(Struct, frozen=True, omit_defaults=True, tag="fault"):
+    """The judge could not say. It has no room for a container's own words."""
+
+    kind: ClassVar[OutcomeKind] = OutcomeKind.FAULT
+    reason: FaultReason
+    status: int | None = None
+    cause: FailureCause | None = None
+
+
+Outcome = Decision | Abstention | Fault
+
+
+class Usage(Struct, frozen=True):
+    """Tokens spent, and their cost where the config gives prices."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = None
+
+
+def total_usage(usages: Iterable[Usage | None]) -> Usage | None:
+    reported = [usage for usage in usages if usage]
+    if len(reported) < 2:
+        return reported[0] if reported else None
+    costs = [usage.cost for usage in reported if usage.cost is not None]
+    return Usage(
+        sum(usage.input_tokens for usage in reported),
+        sum(usage.output_tokens for usage in reported),
+        sum(costs) if costs else None,
+    )
+
+
+class Version(Struct, frozen=True):
+    """What a promotion is granted to. A change in any part needs a new one."""
+
+    model: str
+    prompt_sha: str
+    eval_ver: str
+
+
+class Disclosure(Struct, frozen=True, omit_defaults=True):
+    """Who judged, and how well it agrees with people. `None` was never measured."""
+
+    model: str
+    prompt_sha: str
+    validated: bool
+    kappa: float | None = None
+    swap_flip: float | None = None
+    validated_n: int | None = None
+    iaa: float | None = None
+    method: Method | None = None
+    abstain_feature: float | None = None
+
+
+class Evidence(Struct, frozen=True):
+    """The promoting run behind a validated disclosure."""
+
+    run_id: str
+    kappa_low: float
+    kappa_high: float
+    coverage: float
+    looks: int
+
+
+class Opinion(Struct, frozen=True):
+    """What one seat of a panel, or one stage of a cascade, said."""
+
+    judge: str
+    outcome: Outcome
+    disclosure: Disclosure
+    region: RegionOutcome | None = None
+
+
+class Verdict(Struct, frozen=True, kw_only=True):
+    """The reply to one request."""
+
+    id: str
+    request_id: str
+    judge: str
+    outcome: Outcome
+    disclosure: Disclosure
+    eval_ver: str
+    recorded: bool = False
+    cached: bool = False
+    usage: Usage | None = None
+    evidence: Evidence | None = None
+    region: RegionOutcome | None = None
+    orderings: tuple[Outcome, ...] = ()
+    ballots: tuple[Opinion, ...] = ()
+    path: tuple[Opinion, ...] = ()
+
+
+class VerdictRow(Struct, frozen=True, kw_only=True):
+    """What is kept of a verdict. A store leaves out every `explanation`: it is user text."""
+
+    request_id: str
+    judge: str
+    metric: str
+    group: str
+    segment: str | None
+    """The segment's key, or `None` when the request's values cannot make one."""
+    segment_values: Mapping[str, str]
+    version: Version
+    method: Method
+    source: Source
+    outcome: Outcome
+    raw: Outcome
+    """The outcome before an accept region or `require_validated` acted."""
+    orderings: tuple[Outcome, ...]
+    path: tuple[str, ...]
+    """The judges of a cascade that were asked, in order."""
+    feature: float | None
+    usage: Usage | None
+    latency_ms: float
+    graded_at: float
+    """Seconds since the epoch."""

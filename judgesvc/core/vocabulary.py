@@ -1,0 +1,77 @@
+"""The closed vocabularies of grading. Each value is the token that people and scripts see."""
+
+from enum import StrEnum
+
+
+class Method(StrEnum):
+    POINTWISE_BOOL = "pointwise-bool"
+    POINTWISE_RUBRIC = "pointwise-rubric"
+    REFERENCE = "reference"
+    PAIRWISE = "pairwise"
+    PANEL = "panel"
+
+
+class OutcomeKind(StrEnum):
+    DECIDED = "decided"
+    ABSTAINED = "abstained"
+    FAULT = "fault"
+
+
+class Winner(StrEnum):
+    A = "A"
+    B = "B"
+    TIE = "TIE"
+
+
+class AbstainReason(StrEnum):
+    SWAP_INCONSISTENT = "swap_inconsistent"
+    PANEL_SPLIT = "panel_split"
+    BELOW_CONFORMAL = "below_conformal"
+    OUT_OF_SCOPE = "out_of_scope"
+
+
+class FaultReason(StrEnum):
+    UNREACHABLE = "unreachable"
+    STATUS_NOT_OK = "status_not_ok"
+    MALFORMED_RESPONSE = "malformed_response"
+    VERSION_UNREPORTED = "version_unreported"
+    NO_VERDICT_FOR_ITEM = "no_verdict_for_item"
+    VERDICT_SHAPE_WRONG = "verdict_shape_wrong"
+    SCORE_OUT_OF_RANGE = "score_out_of_range"
+    WINNER_UNKNOWN = "winner_unknown"
+    ABSTAIN_REASON_UNKNOWN = "abstain_reason_unknown"
+    SUBJECT_TOO_LARGE = "subject_too_large"
+    HEALTH_UNREACHABLE = "health_unreachable"
+    HEALTH_STATUS_NOT_OK = "health_status_not_ok"
+
+
+class FailureCause(StrEnum):
+    """Why a container says it has no verdict for an item."""
+
+    RATE_LIMITED = "rate_limited"
+    UPSTREAM_ERROR = "upstream_error"
+    UNAUTHORIZED = "unauthorized"
+    CONTENT_FILTERED = "content_filtered"
+    TRUNCATED = "truncated"
+    REFUSED = "refused"
+    UNPARSABLE = "unparsable"
+    TOO_LONG = "too_long"
+
+
+class RegionOutcome(StrEnum):
+    """What an accept region made of one verdict."""
+
+    ACCEPTED = "accepted"
+    REFUSED = "refused"
+    NO_FEATURE = "no_feature"
+    ALREADY_ABSTAINED = "already_abstained"
+
+
+class Source(StrEnum):
+    """Why a verdict was graded."""
+
+    LIVE = "live"
+    SUBMIT = "submit"
+    SHADOW = "shadow"
+    VALIDATION = "validation"
+    SYNTHETIC = "synthetic"
