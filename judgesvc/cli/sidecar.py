@@ -1,0 +1,90 @@
+"""`judgesvc sidecar`: run a judging container."""
+
+import json
+from typing import Annotated, Any
+
+import typer
+
+app = typer.Typer(add_completion=False)
+
+
+@app.command()
+def sidecar(
+    backend: Annotated[
+        str | None, typer.Option(help="local, openai, anthropic, lexical or replay.")
+    ] = None,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="The port to listen on; 0 picks a free one.")
+    ] = 8081,
+    model: Annotated[str | None, typer.Option(help="The model's name.")] = None,
+    base_url: Annotated[str | None, typer.Option(help="The provider's address.")] = None,
+    api_key_env: Annotated[
+        str | None, typer.Option(help="The environment variable that holds the provider's key.")
+    ] = None,
+    api_key_file: Annotated[
+        str | None, typer.Option(help="A file that holds the provider's key.")
+    ] = None,
+    max_tokens: Annotated[
+        int | None, typer.Option(help="A cap on the model's reply; anthropic needs one.")
+    ] = None,
+    file: Annotated[str | None, typer.Option(help="The recorded verdicts, for replay.")] = None,
+    mode: Annotated[
+        str | None, typer.Option(help="exact, contains or recall, for lexical.")
+    ] = None,
+    assignments: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set", metavar="KEY=VALUE", help="Any other setting; the value is YAML. May repeat."
+        ),
+    ] = None,
+    settings: Annotated[
+        str, typer.Option(metavar="JSON", help="Settings as one JSON object. Flags override it.")
+    ] = "{}",
+) -> None:
+    """Run a judging container, for a service to reach by its URL."""
+    from judgesvc_sidecar.backends import load
+    from judgesvc_sidecar.process import run
+    from judgesvc_sidecar.settings import SettingsError, parse_settings
+
+    flags = {
+        "backend": backend,
+        "model": model,
+        "base_url": base_url,
+        "api_key_env": api_key_env,
+        "api_key_file": api_key_file,
+        "max_tokens": max_tokens,
+        "file": file,
+        "mode": mode,
+    }
+    values = _json_object(settings) | dict(map(_assignment, assignments or ()))
+    values |= {key: value for key, value in flags.items() if value is not None}
+    try:
+        run(load(parse_settings(values)), host, port)
+    except SettingsError as error:
+        typer.echo(f"error: {error}", err=True)
+        raise typer.Exit(2) from error
+
+
+def _json_object(text: str) -> dict[str, Any]:
+    try:
+        values = json.loads(text)
+    except ValueError as error:
+        raise typer.BadParameter(f"not JSON: {error}", param_hint="--settings") from error
+    if not isinstance(values, dict):
+        raise typer.BadParameter("must be a JSON object", param_hint="--settings")
+    return values
+
+
+def _assignment(text: str) -> tuple[str, Any]:
+    from ruamel.yaml import YAML, YAMLError
+
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise typer.BadParameter("write KEY=VALUE, such as temperature=0", param_hint="--set")
+    try:
+        # The base loader keeps scalars as text: `api_version=2024-10-21` must not become a date.
+        parsed = YAML(typ="safe" if key == "extra_body" else "base", pure=True).load(value)
+    except YAMLError as error:
+        raise typer.BadParameter(f"the value of {key} is not YAML", param_hint="--set") from error
+    return key, parsed

@@ -1,0 +1,60 @@
+"""Judge an output by the words it shares with the references."""
+
+from collections.abc import Callable, Sequence
+
+from judgesvc_sidecar.protocol import (
+    OUT_OF_SCOPE,
+    Backend,
+    Item,
+    Method,
+    Request,
+    Result,
+    Verdict,
+    version_of,
+)
+from judgesvc_sidecar.settings import LexicalSettings
+from judgesvc_sidecar.words import token_recall, words
+
+RULES = 1  # Raise when a change here or in `words` could change a score.
+
+
+def _exact(output: str, references: Sequence[str]) -> float:
+    return float(words(output) in map(words, references))
+
+
+def _contains(output: str, references: Sequence[str]) -> float:
+    lowered = output.lower()
+    return float(any(reference.lower() in lowered for reference in references))
+
+
+_SCORERS: dict[str, Callable[[str, Sequence[str]], float]] = {
+    "exact": _exact,
+    "contains": _contains,
+    "recall": token_recall,
+}
+
+
+class Lexical(Backend):
+    max_batch = 256
+
+    def __init__(self, settings: LexicalSettings) -> None:
+        self.model = f"lexical-{settings.mode}"
+        self.version = version_of("lexical", RULES, settings.mode, settings.revision)
+        self._score = _SCORERS[settings.mode]
+
+    async def judge(self, item: Item, request: Request) -> Result:
+        references = answer_key(item, request)
+        return Verdict(score=self._score(item.output, references)) if references else OUT_OF_SCOPE
+
+
+def answer_key(item: Item, request: Request) -> list[str]:
+    """The item's references, or none if the request asks anything but whether it matches them."""
+    if request.template is None:
+        asks_correctness = request.method is Method.REFERENCE
+    else:
+        pass_or_fail = request.method in (Method.REFERENCE, Method.BOOL)
+        asks_correctness = pass_or_fail and request.template == "correctness"
+    return [text for text in item.references if text.strip()] if asks_correctness else []
+
+
+create = Lexical

@@ -1,0 +1,143 @@
+"""The protocol's two endpoints, over any backend."""
+
+import asyncio
+import logging
+import traceback
+from collections.abc import Iterable
+
+import msgspec
+from aiohttp import web
+
+from judgesvc_sidecar.protocol import (
+    UNREACHED,
+    Backend,
+    Cause,
+    Failure,
+    Item,
+    Request,
+    Result,
+    Verdict,
+)
+from judgesvc_sidecar.tracing import trace_if_configured
+
+MAX_REQUEST_BYTES = 128 * 2**20
+NDJSON = "application/x-ndjson"
+# A status that the transport does not retry: the same code would raise again.
+CRASHED = Failure(Cause.UPSTREAM_ERROR, status=424)
+
+log = logging.getLogger("judgesvc_sidecar")
+_decode_request = msgspec.json.Decoder(Request).decode
+
+
+class Reply(msgspec.Struct, frozen=True):
+    model: str
+    version: str
+    verdicts: list[Verdict]
+    failures: list[Failure]
+
+
+def application(backend: Backend, max_request_bytes: int = MAX_REQUEST_BYTES) -> web.Application:
+    """An aiohttp application that serves the backend, and closes it at the end."""
+    endpoints = Endpoints(backend)
+    app = web.Application(client_max_size=max_request_bytes)
+    app.router.add_get("/healthz", endpoints.health)
+    app.router.add_post("/v1/judge", trace_if_configured(app, endpoints.judge))
+    app.on_cleanup.append(lambda _: backend.close())
+    return app
+
+
+class Endpoints:
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+
+    async def health(self, _: web.Request) -> web.Response:
+        backend = self._backend
+        return web.json_response(
+            {"model": backend.model, "version": backend.version, "max_batch": backend.max_batch}
+        )
+
+    async def judge(self, http: web.Request) -> web.StreamResponse:
+        if (http.content_length or 0) > http.client_max_size:
+            return _refusal(413, f"the request is over {http.client_max_size} bytes")
+        try:
+            request = _decode_request(await http.read())
+        except msgspec.DecodeError as error:
+            return _refusal(400, str(error))
+        except (RecursionError, UnicodeDecodeError, web.RequestPayloadError):
+            return _refusal(400, "the body is not UTF-8 JSON, or is nested too deeply")
+        deadline = None
+        if request.deadline_ms is not None:
+            deadline = asyncio.get_running_loop().time() + request.deadline_ms / 1000
+        if len(request.items) == 1:
+            return self._whole([await self._judge_item(request.items[0], request, deadline)])
+        tasks = [
+            asyncio.create_task(self._judge_item(item, request, deadline)) for item in request.items
+        ]
+        try:
+            if tasks and NDJSON in http.headers.get("Accept", ""):
+                return await self._stream(http, tasks)
+            return self._whole(await asyncio.gather(*tasks))
+        finally:
+            for task in tasks:
+                task.cancel()
+
+    async def _judge_item(self, item: Item, request: Request, deadline: float | None) -> Result:
+        timeout = asyncio.timeout_at(deadline)
+        try:
+            async with timeout:
+                result = await self._backend.judge(item, request)
+        except Exception as error:
+            result = UNREACHED if timeout.expired() else _crashed(error)
+        return None if result is None else msgspec.structs.replace(result, id=item.id)
+
+    async def _stream(
+        self, http: web.Request, tasks: list[asyncio.Task[Result]]
+    ) -> web.StreamResponse:
+        """Write results as they finish, those of one loop tick on one line."""
+        finished: asyncio.Queue[asyncio.Task[Result]] = asyncio.Queue()
+        for task in tasks:
+            task.add_done_callback(finished.put_nowait)
+
+        async def ready() -> list[Result]:
+            first = await finished.get()
+            rest = [finished.get_nowait() for _ in range(finished.qsize())]
+            return [task.result() for task in (first, *rest)]
+
+        results = await ready()
+        waiting = len(tasks) - len(results)
+        if not waiting:
+            return self._whole(results)
+        response = web.StreamResponse(headers={"Content-Type": NDJSON})
+        try:
+            await response.prepare(http)
+            while waiting:
+                await response.write(self._encode(results) + b"\n")
+                results = await ready()
+                waiting -= len(results)
+            await response.write_eof(self._encode(results) + b"\n")
+        except ConnectionError:
+            pass  # The caller has gone; `judge` cancels what is left.
+        return response
+
+    def _whole(self, results: Iterable[Result]) -> web.Response:
+        return web.Response(body=self._encode(results), content_type="application/json")
+
+    def _encode(self, results: Iterable[Result]) -> bytes:
+        reply = Reply(self._backend.model, self._backend.version, [], [])
+        for result in results:
+            if isinstance(result, Verdict):
+                reply.verdicts.append(result)
+            elif result is not None:
+                reply.failures.append(result)
+        return msgspec.json.encode(reply)
+
+
+def _refusal(status: int, reason: str) -> web.Response:
+    return web.json_response({"error": reason}, status=status)
+
+
+def _crashed(error: Exception) -> Failure:
+    # The exception's message may quote the graded text, so only its type and place are logged.
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    log.error("judging raised %s at %s:%s", type(error).__name__, place.filename, place.lineno)
+    return CRASHED

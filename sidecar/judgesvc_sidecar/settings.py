@@ -1,0 +1,324 @@
+"""Each backend's settings. Imports only pydantic, so that the service can check them cheaply."""
+
+import difflib
+import os
+import re
+import ssl
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    JsonValue,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+
+class SettingsError(Exception):
+    """A setting that keeps a backend from starting."""
+
+    def __init__(self, key: str, message: str) -> None:
+        super().__init__(f"{key}: {message}")
+        self.key = key
+        self.message = message
+
+
+def _resolved(path: Path, info: ValidationInfo) -> Path:
+    return Path((info.context or {}).get("base_dir") or "") / path.expanduser()
+
+
+def _printable(text: str) -> str:
+    if not (text.isascii() and text.isprintable()):
+        raise ValueError("must be printable ASCII on one line")
+    return text
+
+
+def _http_url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("must be an http:// or https:// URL, such as http://127.0.0.1:8000/v1")
+    if parts.username or parts.password:
+        raise ValueError("must not hold credentials; use api_key_env or extra_headers")
+    return url
+
+
+File = Annotated[Path, AfterValidator(_resolved)]
+Printable = Annotated[str, AfterValidator(_printable)]
+Name = Annotated[Printable, Field(min_length=1, max_length=128)]
+Url = Annotated[str, AfterValidator(_http_url)]
+HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
+
+
+class BackendSettings(BaseModel):
+    """What every backend's settings have."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        hide_input_in_errors=True,
+        defer_build=True,
+    )
+
+    backend: str = Field(description="The backend's name.")
+    revision: str = Field(
+        "",
+        description="Any text. Changing it changes the reported version, and so ends promotions: "
+        "set it when new weights hide behind an old model name.",
+    )
+
+    def check(self) -> None:
+        """Raise `SettingsError` if a variable or file is missing. Makes no network call."""
+
+
+class LexicalSettings(BackendSettings):
+    """Compares the output with the references, word by word."""
+
+    backend: Literal["lexical"] = Field("lexical", description="String matching; no model.")
+    mode: Literal["exact", "contains", "recall"] = Field(
+        "recall",
+        description="`exact`: the same words as a reference. `contains`: a reference occurs in "
+        "the output, ignoring case. `recall`: the share of a reference's words in the output.",
+    )
+
+
+class ReplaySettings(BackendSettings):
+    """Answers from a file of recorded verdicts."""
+
+    backend: Literal["replay"] = Field("replay", description="Recorded verdicts; no model.")
+    file: File = Field(description="The JSON Lines file of recorded verdicts.")
+    model: Name = Field("replay", description="The model name to report.")
+
+    def check(self) -> None:
+        try:
+            self.file.open("rb").close()
+        except OSError as error:
+            raise _unreadable("file", self.file, error) from error
+
+
+class LocalSettings(BackendSettings):
+    """Checks short answers against references with a small model on the CPU."""
+
+    backend: Literal["local"] = Field("local", description="FLAN-T5 on the CPU; no key.")
+    model: str = Field(
+        "google/flan-t5-base",
+        min_length=1,
+        description="A FLAN-T5 model on the Hugging Face Hub, such as `google/flan-t5-large`, or "
+        "a folder with its `config.json`, `tokenizer.json` and `model.safetensors`.",
+    )
+    threads: int | None = Field(
+        None, ge=1, le=256, description="Threads for inference. Unset: one per core, up to 4."
+    )
+    cache_dir: File | None = Field(
+        None,
+        description="Where converted models are kept. Unset: `judgesvc` under `$XDG_CACHE_HOME`, "
+        "or under `~/.cache`.",
+    )
+
+    @field_validator("model")
+    @classmethod
+    def _folder_or_name(cls, model: str, info: ValidationInfo) -> str:
+        folder = _resolved(Path(model), info)
+        if folder.is_dir() or model.startswith((".", "/", "~")):
+            return str(folder.absolute())
+        return model if "/" in model else f"google/{model}"
+
+    def check(self) -> None:
+        if Path(self.model).is_absolute() and not Path(self.model).is_dir():
+            raise SettingsError("model", f"there is no folder {self.model}; correct the path")
+
+
+class ChatSettings(BackendSettings):
+    """What the backends that call a chat API share."""
+
+    vendor_key_env: ClassVar[str]
+    reserved_body_fields: ClassVar[frozenset[str]] = frozenset({"messages", "system", "stream"})
+
+    model: Name = Field(description="The model to ask for; on Azure, the deployment's name.")
+    base_url: Url = Field(description="The API's address.")
+    api_key_env: str | None = Field(
+        None,
+        description="The environment variable that holds the key. Unset: no key is sent, except "
+        "to the vendor's own address, which gets `OPENAI_API_KEY` or `ANTHROPIC_API_KEY`.",
+    )
+    api_key_file: File | None = Field(
+        None, description="A file that holds the key. A new key in it is used within a second."
+    )
+    ca_bundle: File | None = Field(
+        None, description="A PEM file of certificate authorities to trust, not the system's."
+    )
+    extra_headers: dict[HeaderName, Printable] = Field(
+        {}, repr=False, description="Headers added to every call."
+    )
+    extra_body: dict[str, JsonValue] = Field(
+        {}, description="Fields added to every request body, such as `reasoning_effort`."
+    )
+    temperature: float | None = Field(None, ge=0, description="Sent only when set.")
+    top_p: float | None = Field(None, ge=0, le=1, description="Sent only when set.")
+    structured_output: bool = Field(
+        True,
+        description="Ask for a reply that follows a JSON schema. Turn it off for a server that "
+        "refuses one.",
+    )
+    max_provider_bytes: int = Field(
+        8 * 2**20, ge=1024, description="A provider's reply over this size fails as `too_long`."
+    )
+
+    @field_validator("api_key_env")
+    @classmethod
+    def _names_a_variable(cls, name: str | None) -> str | None:
+        if name is not None and not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+            raise ValueError("must be the name of an environment variable, not the key itself")
+        return name
+
+    @field_validator("extra_body")
+    @classmethod
+    def _adds_only(cls, body: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        for key in body:
+            if key in cls.reserved_body_fields:
+                raise ValueError(f"`{key}` belongs to the backend; remove it")
+            if key in cls.model_fields:
+                raise ValueError(f"`{key}` is a setting of its own; move it out of extra_body")
+        return body
+
+    @model_validator(mode="after")
+    def _one_key(self) -> Self:
+        if self.api_key_env and self.api_key_file:
+            raise ValueError("set api_key_env or api_key_file, not both")
+        return self
+
+    def check(self) -> None:
+        self.read_key()
+        self.tls_context()
+
+    def read_key(self) -> str | None:
+        """The key as it is now, or `None` for a server that needs none."""
+        if self.api_key_file:
+            setting, source = "api_key_file", f"the file {self.api_key_file}"
+            try:
+                key = self.api_key_file.read_text("utf-8-sig", errors="replace").strip()
+            except OSError as error:
+                raise _unreadable(setting, self.api_key_file, error) from error
+            if not key:
+                raise SettingsError(setting, f"{source} is empty; write the key into it")
+        elif variable := self.api_key_env or self._vendor_variable():
+            setting, source = "api_key_env", f"the variable {variable}"
+            key = os.environ.get(variable, "").strip()
+            if not key:
+                raise SettingsError(
+                    setting, f"{source} is not set; run `export {variable}=<your key>` and retry"
+                )
+        else:
+            return None
+        if not (key.isascii() and key.isprintable()):
+            raise SettingsError(setting, f"{source} must hold only the key, as one line of ASCII")
+        return key
+
+    def tls_context(self) -> ssl.SSLContext | None:
+        """A context that trusts `ca_bundle`, if there is one."""
+        if self.ca_bundle is None:
+            return None
+        try:
+            return ssl.create_default_context(cafile=self.ca_bundle)
+        except ssl.SSLError as error:
+            message = f"{self.ca_bundle} holds no certificate; give a PEM file"
+            raise SettingsError("ca_bundle", message) from error
+        except OSError as error:
+            raise _unreadable("ca_bundle", self.ca_bundle, error) from error
+
+    def _vendor_variable(self) -> str | None:
+        vendor = urlsplit(type(self).model_fields["base_url"].default)
+        return self.vendor_key_env if urlsplit(self.base_url)[:2] == vendor[:2] else None
+
+
+class OpenAISettings(ChatSettings):
+    """Any server with OpenAI's chat completions API."""
+
+    vendor_key_env = "OPENAI_API_KEY"
+
+    backend: Literal["openai"] = Field(
+        "openai", description="OpenAI, Azure OpenAI, vLLM, Ollama, llama.cpp or LiteLLM."
+    )
+    base_url: Url = Field(
+        "https://api.openai.com/v1", description="The address before `/chat/completions`."
+    )
+    api_version: Printable | None = Field(
+        None, description="Azure's `api-version`. With it, the key goes in the `api-key` header."
+    )
+    api_key_header: HeaderName | None = Field(
+        None, description="The header for the bare key. Unset: `Authorization: Bearer`."
+    )
+    max_tokens: int | None = Field(
+        None, ge=1, description="A cap on the reply, for servers that know it by this name."
+    )
+    max_completion_tokens: int | None = Field(
+        None, ge=1, description="A cap on the reply and its thinking, for OpenAI's newer models."
+    )
+    seed: int | None = Field(
+        None, description="Sent only when set. Under self-consistency, sample n gets `seed + n`."
+    )
+    logprobs: bool = Field(
+        False, description="Ask for log probabilities, and report the verdict's as `confidence`."
+    )
+
+    @model_validator(mode="after")
+    def _one_cap(self) -> Self:
+        if self.max_tokens and self.max_completion_tokens:
+            raise ValueError("set max_tokens or max_completion_tokens, whichever the model takes")
+        return self
+
+
+class AnthropicSettings(ChatSettings):
+    """Anthropic's Messages API."""
+
+    vendor_key_env = "ANTHROPIC_API_KEY"
+
+    backend: Literal["anthropic"] = Field("anthropic", description="Anthropic's Messages API.")
+    base_url: Url = Field(
+        "https://api.anthropic.com", description="The address before `/v1/messages`."
+    )
+    max_tokens: int = Field(
+        ge=1, description="A cap on the reply and its thinking, such as 4096. The API needs one."
+    )
+
+
+BACKENDS: dict[str, type[BackendSettings]] = {
+    "local": LocalSettings,
+    "openai": OpenAISettings,
+    "anthropic": AnthropicSettings,
+    "lexical": LexicalSettings,
+    "replay": ReplaySettings,
+}
+
+
+def parse_settings(values: Mapping[str, Any]) -> BackendSettings:
+    """Validate a mapping that names its `backend`, or raise `SettingsError`."""
+    name = str(values.get("backend"))
+    if name not in BACKENDS:
+        raise SettingsError("backend", f"must be one of {', '.join(BACKENDS)}")
+    kind = BACKENDS[name]
+    for key in values.keys() - kind.model_fields.keys():
+        nearest = difflib.get_close_matches(key, kind.model_fields, n=1, cutoff=0)[0]
+        raise SettingsError(key, f"not a setting of {name}; the nearest is {nearest}")
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = ".".join(map(str, first["loc"])) or name
+        message = first["msg"].removeprefix("Value error, ")
+        if first["type"] == "missing":
+            message = f"required by {name}. {kind.model_fields[key].description}"
+        raise SettingsError(key, message) from error
+
+
+def _unreadable(key: str, path: Path, error: OSError) -> SettingsError:
+    return SettingsError(key, f"cannot read {path} ({error.strerror}); check the path")
