@@ -1,0 +1,81 @@
+"""Thresholds for a chain of judges, cheapest first: for a guaranteed error rate, or a budget."""
+
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+
+from judgesvc.stats.selective import Fit, Row, Sample, fit_split, in_calibration
+
+
+class Stage(msgspec.Struct, frozen=True):
+    """One judge of a cascade. `reached` and `accepted` count holdout rows.
+
+    Without a `threshold` the stage is bypassed. With one but no `fit.region`, it failed
+    verification: rows at or above it abstain, since no later stage was verified on them.
+    """
+
+    threshold: float | None
+    fit: Fit
+    reached: int
+    accepted: int
+
+
+class Cascade(msgspec.Struct, frozen=True):
+    """The stages, and for each row the stage that keeps it (if any) and its side of the split."""
+
+    stages: tuple[Stage, ...]
+    stops_at: tuple[int | None, ...]
+    in_holdout: tuple[bool, ...]
+
+
+class Budget(msgspec.Struct, frozen=True):
+    """Rows under `threshold` escalate, or all when it is None. No error rate is guaranteed.
+
+    `escalated` is the share that does; it includes `forced`, the share without a feature.
+    """
+
+    threshold: float | None
+    escalated: float
+    forced: float
+
+
+def fit_cascade(stages: Sequence[Sequence[Row]], alpha: float = 0.1, delta: float = 0.1) -> Cascade:
+    """With probability 1 - delta, every published stage errs on at most alpha of what it accepts.
+
+    Each stage lists the same rows in the same order, with no feature where it gave no verdict.
+    """
+    if len({tuple(row.row_hash for row in rows) for rows in stages}) != 1:
+        raise ValueError("a cascade needs stages that all list the same rows in the same order")
+    calibrating = in_calibration(stages[0])
+    stops_at = np.full(len(calibrating), -1)
+    fitted = []
+    for index, rows in enumerate(stages):
+        sample, waiting = Sample.of(rows), stops_at < 0
+        reaching = Sample(sample.features[waiting], sample.errors[waiting])
+        threshold, fit = fit_split(reaching, calibrating[waiting], alpha, delta / len(stages))
+        # Routing ignores the verification, or the holdout would shape the later thresholds.
+        if threshold is not None:
+            stops_at[waiting & (sample.features >= threshold)] = index
+        reached = int((waiting & ~calibrating).sum())
+        fitted.append(Stage(threshold, fit, reached, fit.region.accepted if fit.region else 0))
+    stops = tuple(None if index < 0 else index for index in stops_at.tolist())
+    return Cascade(tuple(fitted), stops, tuple((~calibrating).tolist()))
+
+
+def budget_threshold(features: Sequence[float | None], share: float) -> Budget:
+    """The threshold that escalates nearest to `share` of these rows; of two as near, the cheaper.
+
+    Tied rows go together, and rows without a feature escalate anyway, so `share` may be missed.
+    """
+    if not 0 <= share <= 1:
+        raise ValueError(f"the share to escalate must lie between 0 and 1, got {share}")
+    if (n := len(features)) == 0:
+        raise ValueError("a threshold for a budget needs at least one row")
+    values = np.array(features, dtype=np.float64)
+    levels, ties = np.unique(values[np.isfinite(values)], return_counts=True)
+    forced = n - int(ties.sum())
+    escalated = forced + np.concatenate(([0], np.cumsum(ties)))
+    best = int(np.abs(escalated - share * n).round(6).argmin())
+    threshold = float(levels[best]) if best < len(levels) else None
+    return Budget(threshold, int(escalated[best]) / n, forced / n)

@@ -1,0 +1,132 @@
+"""A test for falling agreement that may be read after every label, for as long as it runs.
+
+Each observation opens small bets that agreement is under the floor. While it is not, the bets'
+worth ever passes ALARM with probability at most 1 / ALARM, by Ville's inequality.
+"""
+
+import math
+from collections.abc import Sequence
+from enum import StrEnum
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+DRIFT_MIN_N = 30
+ALARM = 20
+BETS = (0.03, 0.06, 0.12, 0.25, 0.5)
+HORIZON = 500  # Half of all the stake is placed within this many observations.
+
+_BETS = np.array(BETS)[:, np.newaxis]
+_CHUNK = 2048  # Bounds both the rounding of the running sums and the work past a breach.
+
+Bits = Sequence[int] | NDArray[np.bool_] | NDArray[np.uint8]  # 1 where judge and person agree.
+
+
+class DriftOutcome(StrEnum):
+    """What a batch of labels did to a promotion. Only the stream's keeper can refuse one."""
+
+    REFUSED = "refused"
+    INSUFFICIENT = "insufficient"
+    BREACHED = "breached"
+    HOLDING = "holding"
+
+
+class DriftReason(StrEnum):
+    """Why the outcome is `insufficient` or `breached`."""
+
+    MIN_N = "drift_min_n"
+    UPPER_BOUND_BELOW_FLOOR = "upper_bound_below_floor"
+
+
+class Detector(msgspec.Struct, frozen=True):
+    """The state after `t` observations: `r` is the worth of the bets of each size in BETS."""
+
+    t: int = 0
+    r: tuple[float, ...] = (0.0,) * len(BETS)
+
+    @property
+    def e_value(self) -> float:
+        """The evidence against the judge: open bets plus the stake not yet placed."""
+        return sum(self.r) / len(self.r) + HORIZON / (self.t + HORIZON)
+
+    @property
+    def outcome(self) -> DriftOutcome:
+        if self.t < DRIFT_MIN_N:
+            return DriftOutcome.INSUFFICIENT
+        return DriftOutcome.BREACHED if self.e_value > ALARM else DriftOutcome.HOLDING
+
+    @property
+    def reason(self) -> DriftReason | None:
+        return {
+            DriftOutcome.INSUFFICIENT: DriftReason.MIN_N,
+            DriftOutcome.BREACHED: DriftReason.UPPER_BOUND_BELOW_FLOOR,
+        }.get(self.outcome)
+
+
+def transferred_floor(chance: float, kappa_floor: float) -> float:
+    """The raw agreement that `kappa_floor` stands for at the promotion's chance agreement."""
+    return chance + kappa_floor * (1 - chance)
+
+
+def advance(detector: Detector, bits: Bits, floor: float) -> Detector:
+    """Observe `bits` in order, stopping at a breach: the growth of `t` says how many were used."""
+    if not 0 <= floor < 1:
+        raise ValueError(f"the agreement floor must be at least 0 and under 1, got {floor}")
+    agreed = _as_array(bits)
+    for start in range(0, len(agreed), _CHUNK):
+        if detector.outcome is DriftOutcome.BREACHED:
+            break
+        detector = _advance_chunk(detector, agreed[start : start + _CHUNK], floor)
+    return detector
+
+
+def _advance_chunk(detector: Detector, agreed: NDArray[np.bool_], floor: float) -> Detector:
+    # The recurrence r = (r + stake) * factor, unrolled in logs so that it cannot overflow early.
+    t = detector.t + np.arange(1, len(agreed) + 1)
+    factors = np.where(agreed, *_log_factors(floor))
+    growth = factors.cumsum(axis=1)
+    with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
+        placed = _log_stakes(t) - (growth - factors)
+        placed[:, 0] = np.logaddexp(placed[:, 0], np.log(detector.r))
+        r = np.exp(growth + np.logaddexp.accumulate(placed, axis=1))
+        breached = (r.mean(axis=0) + HORIZON / (t + HORIZON) > ALARM) & (t >= DRIFT_MIN_N)
+    last = int(breached.argmax()) if breached.any() else -1
+    return Detector(int(t[last]), tuple(r[:, last].tolist()))
+
+
+def upper_bound(bits: Bits) -> float:
+    """The highest floor that `bits` would not breach: a bound on the worst agreement so far."""
+    from scipy.optimize import brentq
+
+    agreed = _as_array(bits)
+    if agreed.all():
+        return 1.0
+    t = len(agreed)
+    hits = agreed[::-1].cumsum()[::-1].astype(np.float64)
+    misses = np.arange(t, 0, -1) - hits
+    stakes = _log_stakes(np.arange(1, t + 1))
+    needed = math.log(len(BETS) * (ALARM - HORIZON / (t + HORIZON)))
+
+    def excess(agreement: float) -> float:
+        on_hit, on_miss = _log_factors(agreement)
+        worth = stakes + hits * on_hit + misses * on_miss
+        peak = worth.max()
+        return float(peak + np.log(np.exp(worth - peak).sum()) - needed)
+
+    highest = 1 - 1e-12
+    return float(brentq(excess, 0, highest)) if excess(highest) > 0 else 1.0
+
+
+def _as_array(bits: Bits) -> NDArray[np.bool_]:
+    return np.frombuffer(bits, np.uint8) > 0 if isinstance(bits, bytes) else np.asarray(bits) > 0
+
+
+def _log_factors(agreement: float) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """What an agreement and a disagreement multiply each bet by."""
+    return np.log1p(-_BETS), np.log1p(_BETS * agreement / (1 - agreement))
+
+
+def _log_stakes(t: NDArray[np.int64]) -> NDArray[np.float64]:
+    stakes: NDArray[np.float64] = np.log(HORIZON / (t + HORIZON - 1) / (t + HORIZON))
+    return stakes

@@ -1,0 +1,83 @@
+"""Cohen's kappa, exact so that it can be compared with a floor, and its 95% interval."""
+
+import math
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from fractions import Fraction
+from typing import TypeVar
+
+import msgspec
+import numpy as np
+
+Z = 1.959964  # The normal quantile behind every 95% interval.
+
+Label = TypeVar("Label", bound=Hashable)
+Table = Sequence[Sequence[int]]  # Counts: people in rows, the judge in columns, pass first.
+
+
+class Kappa(msgspec.Struct, frozen=True):
+    """Agreement beyond chance on `n` rows; `observed` is p_o and `chance` is p_e."""
+
+    n: int
+    value: Fraction
+    low: float
+    high: float
+    observed: Fraction
+    chance: Fraction
+
+
+def class_positions(classes: Sequence[Label], used: Iterable[Label]) -> dict[Label, int]:
+    """Each class's place in the declared order, having checked that `used` holds no other."""
+    positions = {label: position for position, label in enumerate(classes)}
+    if len(positions) != len(classes):
+        raise ValueError("a class is declared twice; list each once")
+    if any(label not in positions for label in used):
+        raise ValueError(f"a label is not one of the {len(classes)} declared classes")
+    return positions
+
+
+def confusion_table(
+    pairs: Iterable[tuple[Label, Label]], classes: Sequence[Label]
+) -> tuple[tuple[int, ...], ...]:
+    """Count (gold, verdict) pairs, with rows and columns in the order of `classes`."""
+    counts = Counter(pairs)
+    class_positions(classes, (label for pair in counts for label in pair))
+    return tuple(tuple(counts[gold, verdict] for verdict in classes) for gold in classes)
+
+
+def chance_agreement(table: Table) -> Fraction | None:
+    """p_e: how often two unrelated raters with these class shares agree. None without rows."""
+    n = sum(map(sum, table))
+    if n == 0:
+        return None
+    margins = zip(table, zip(*table, strict=True), strict=True)
+    return Fraction(sum(sum(row) * sum(column) for row, column in margins), n * n)
+
+
+def cohen_kappa(table: Table) -> Kappa | None:
+    """None when there are no rows, or both sides always give the same single class."""
+    chance = chance_agreement(table)
+    if chance is None or chance == 1:
+        return None
+    n = sum(map(sum, table))
+    observed = Fraction(sum(row[i] for i, row in enumerate(table)), n)
+    value = (observed - chance) / (1 - chance)
+    low, high = _smoothed_interval(table)
+    low, high = max(-1.0, min(low, float(value))), min(1.0, max(high, float(value)))
+    return Kappa(n, value, low, high, observed, chance)
+
+
+def _smoothed_interval(table: Table) -> tuple[float, float]:
+    # Two pseudo-rows spread over the cells: otherwise an empty cell collapses the variance.
+    size = len(table)
+    counts = np.array(table, dtype=float) + 2 / size**2
+    n = counts.sum()
+    shares = counts / n
+    rows, columns = shares.sum(axis=1), shares.sum(axis=0)
+    chance = rows @ columns
+    kappa = (shares.trace() - chance) / (1 - chance)
+    influence = np.eye(size) - (1 - kappa) * np.add.outer(columns, rows)
+    centre = kappa - chance * (1 - kappa)
+    variance = (shares * (influence - centre) ** 2).sum() / (n * (1 - chance) ** 2)
+    margin = Z * math.sqrt(variance)
+    return float(kappa - margin), float(kappa + margin)

@@ -1,0 +1,263 @@
+"""Accept regions: a confidence threshold above which a judge's error rate is bounded.
+
+One part of the rows chooses the threshold and the other tests it, once. That test alone carries
+the guarantee: with probability 1 - delta, no region whose error rate exceeds alpha is published.
+"""
+
+import hashlib
+import math
+from collections.abc import Iterable, Sequence
+from enum import StrEnum
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+CALIBRATION_PERCENT = 30
+CANDIDATES = 20
+MARGIN = 10  # A threshold that also passes at delta / MARGIN is likely to pass on the holdout.
+
+
+class SelectiveCode(StrEnum):
+    """Why no region was published."""
+
+    NO_FEATURE = "selective_no_feature"
+    CAL_N_BELOW_FLOOR = "selective_cal_n_below_floor"
+    NO_ADMISSIBLE_THRESHOLD = "selective_no_admissible_threshold"
+    ACCEPTED_M_BELOW_FLOOR = "selective_accepted_m_below_floor"
+    HOLDOUT_VERIFICATION_FAILED = "selective_holdout_verification_failed"
+
+
+class SelectiveAudit(StrEnum):
+    """Whether a fit ran, and whether it was the first look at the holdout."""
+
+    NOT_REQUESTED = "not_requested"
+    METHOD_UNDECLARED = "method_undeclared"
+    METHOD_UNKNOWN = "method_unknown"
+    FITTED = "fitted"
+    REUSED = "reused"
+    RESAMPLED = "resampled"
+
+
+class ScanStatus(StrEnum):
+    """What the scan made of one candidate threshold."""
+
+    SKIP = "skip"
+    PASS = "pass"
+    FAIL = "fail"
+    UNREACHED = "unreached"
+
+
+class Row(msgspec.Struct, frozen=True):
+    """A gold row: the judge's confidence, if it gave one, and whether its verdict was wrong."""
+
+    row_hash: str
+    feature: float | None
+    error: bool
+
+
+class Region(msgspec.Struct, frozen=True):
+    """The rows at or above `threshold`: their count, errors, bound on risk and share of all."""
+
+    threshold: float
+    accepted: int
+    errors: int
+    upper: float
+    coverage: float
+
+    @property
+    def risk(self) -> float:
+        return self.errors / self.accepted
+
+
+class Step(msgspec.Struct, frozen=True):
+    """One candidate of the scan, measured on the calibration rows."""
+
+    region: Region
+    status: ScanStatus
+
+
+class SelectiveRefusal(msgspec.Struct, frozen=True):
+    """`need` and `have` are row counts, or else alpha and the bound that exceeded it."""
+
+    code: SelectiveCode
+    need: float
+    have: float
+    alpha: float
+    delta: float
+
+
+class Selection(msgspec.Struct, frozen=True):
+    """A threshold not yet verified, or the reason for none, with the scan behind it."""
+
+    choice: float | SelectiveRefusal
+    trace: tuple[Step, ...] = ()
+
+
+class Fit(msgspec.Struct, frozen=True):
+    """Exactly one of `region`, which is measured on the holdout, and `refusal` is set."""
+
+    alpha: float
+    delta: float
+    calibration_n: int
+    holdout_n: int
+    trace: tuple[Step, ...]
+    region: Region | None = None
+    refusal: SelectiveRefusal | None = None
+
+
+class Sample(msgspec.Struct, frozen=True):
+    """Rows as arrays. A missing or non-finite feature is NaN, which no threshold accepts."""
+
+    features: NDArray[np.float64]
+    errors: NDArray[np.bool_]
+
+    @classmethod
+    def of(cls, rows: Sequence[Row]) -> "Sample":
+        features = np.array([row.feature for row in rows], dtype=np.float64)
+        features[np.isinf(features)] = np.nan
+        return cls(features, np.array([row.error for row in rows], dtype=np.bool_))
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    def usable(self, among: NDArray[np.bool_] | bool = True) -> "Sample":
+        """The rows picked by `among` that have a feature."""
+        kept = among & ~np.isnan(self.features)
+        return Sample(self.features[kept], self.errors[kept])
+
+
+def row_hash(group: str | None, request_id: str) -> str:
+    """Rows of one group share a hash, and so fall on the same side of every split."""
+    return hashlib.sha256((group or request_id).encode()).hexdigest()
+
+
+def split_bucket(row_hash: str) -> int:
+    """A fixed number from 0 to 99; those under CALIBRATION_PERCENT are for calibration."""
+    digest = hashlib.sha256(f"selective-split-v1:{row_hash}".encode()).digest()
+    return int.from_bytes(digest[:8], "big") % 100
+
+
+def in_calibration(rows: Sequence[Row]) -> NDArray[np.bool_]:
+    buckets = np.array([split_bucket(row.row_hash) for row in rows], dtype=np.int64)
+    return buckets < CALIBRATION_PERCENT
+
+
+def clopper_pearson(errors: int, accepted: int, delta: float) -> float:
+    """The exact upper bound on an error rate, wrong with probability at most `delta`."""
+    from scipy.special import betainccinv
+
+    return float(betainccinv(errors + 1, accepted - errors, delta)) if errors < accepted else 1.0
+
+
+def min_accepted(alpha: float, delta: float) -> int:
+    """The fewest rows that can clear `alpha`, even without an error."""
+    for name, value in (("alpha", alpha), ("delta", delta)):
+        if not 0 < value < 1:
+            raise ValueError(f"{name} must lie strictly between 0 and 1, got {value}")
+    return math.ceil(math.log(delta) / math.log(1 - alpha))
+
+
+def scan_starts(n: int, floor: int) -> tuple[int, int]:
+    """The rows a candidate needs in the first scan and the second: few rows fail on one error."""
+    return max(floor, min(4 * floor, math.ceil(n / 2))), floor
+
+
+def candidates(sample: Sample, delta: float, count: int = CANDIDATES) -> tuple[Region, ...]:
+    """The regions at `count` evenly spaced ranks, strictest first. Tied rows stay together."""
+    n = len(sample)
+    if n == 0:
+        return ()
+    order = np.argsort(-sample.features)
+    features, wrong = sample.features[order], np.cumsum(sample.errors[order])
+    ranks = (np.arange(1, count + 1) * n + count - 1) // count
+    sizes = np.unique(np.searchsorted(-features, -features[ranks - 1], side="right"))
+    columns = (features[sizes - 1].tolist(), sizes.tolist(), wrong[sizes - 1].tolist())
+    return tuple(
+        Region(threshold, m, errors, clopper_pearson(errors, m, delta), m / n)
+        for threshold, m, errors in zip(*columns, strict=True)
+    )
+
+
+def select(calibration: Sample, alpha: float, delta: float) -> Selection:
+    """Choose one threshold on rows that all have a feature. It promises nothing until verified."""
+    floor, n = min_accepted(alpha, delta), len(calibration)
+    if n < floor:
+        return Selection(SelectiveRefusal(SelectiveCode.CAL_N_BELOW_FLOOR, floor, n, alpha, delta))
+    regions = candidates(calibration, delta)
+    for start in scan_starts(n, floor):
+        trace = _scan(regions, start, alpha)
+        if passed := [step.region for step in reversed(trace) if step.status is ScanStatus.PASS]:
+            safe = (region for region in passed if has_margin(region, alpha, delta))
+            tightest = min(passed, key=lambda region: region.upper)
+            return Selection(next(safe, tightest).threshold, trace)
+    have = next(step.region.upper for step in trace if step.status is ScanStatus.FAIL)
+    code = SelectiveCode.NO_ADMISSIBLE_THRESHOLD
+    return Selection(SelectiveRefusal(code, alpha, have, alpha, delta), trace)
+
+
+def has_margin(region: Region, alpha: float, delta: float) -> bool:
+    return clopper_pearson(region.errors, region.accepted, delta / MARGIN) <= alpha
+
+
+def _scan(regions: Iterable[Region], start: int, alpha: float) -> tuple[Step, ...]:
+    trace, failed = [], False
+    for region in regions:
+        if failed:
+            status = ScanStatus.UNREACHED
+        elif region.accepted < start:
+            status = ScanStatus.SKIP
+        else:
+            failed = region.upper > alpha
+            status = ScanStatus.FAIL if failed else ScanStatus.PASS
+        trace.append(Step(region, status))
+    return tuple(trace)
+
+
+def verify(
+    holdout: Sample, threshold: float, alpha: float, delta: float
+) -> Region | SelectiveRefusal:
+    """Test a threshold on rows that had no part in choosing it. Never try a second on them."""
+    inside = holdout.features >= threshold
+    accepted, errors = int(inside.sum()), int(holdout.errors[inside].sum())
+    if accepted < (floor := min_accepted(alpha, delta)):
+        code = SelectiveCode.ACCEPTED_M_BELOW_FLOOR
+        return SelectiveRefusal(code, floor, accepted, alpha, delta)
+    if (upper := clopper_pearson(errors, accepted, delta)) > alpha:
+        code = SelectiveCode.HOLDOUT_VERIFICATION_FAILED
+        return SelectiveRefusal(code, alpha, upper, alpha, delta)
+    return Region(threshold, accepted, errors, upper, accepted / len(holdout))
+
+
+def fit_split(
+    sample: Sample, calibrating: NDArray[np.bool_], alpha: float, delta: float
+) -> tuple[float | None, Fit]:
+    """Select, then verify. Also gives the threshold that was tried, which a cascade routes by."""
+    calibration, holdout = sample.usable(calibrating), sample.usable(~calibrating)
+    if len(sample) and not (calibration or holdout):
+        floor = min_accepted(alpha, delta)
+        selection = Selection(SelectiveRefusal(SelectiveCode.NO_FEATURE, floor, 0, alpha, delta))
+    else:
+        selection = select(calibration, alpha, delta)
+    common = (alpha, delta, len(calibration), len(holdout), selection.trace)
+    if isinstance(selection.choice, SelectiveRefusal):
+        return None, Fit(*common, refusal=selection.choice)
+    result = verify(holdout, selection.choice, alpha, delta)
+    if isinstance(result, SelectiveRefusal):
+        return selection.choice, Fit(*common, refusal=result)
+    return selection.choice, Fit(*common, region=result)
+
+
+def fit(rows: Sequence[Row], alpha: float = 0.1, delta: float = 0.1) -> Fit:
+    """Fit a region on gold rows with a verdict. Those without a finite feature are left out."""
+    return fit_split(Sample.of(rows), in_calibration(rows), alpha, delta)[1]
+
+
+def seal(rows: Iterable[Row], alpha: float, delta: float) -> str:
+    """A digest of all that a fit depends on: an equal seal is not a new look at the holdout."""
+    triples = sorted(
+        (row.row_hash, float(row.feature), bool(row.error))
+        for row in rows
+        if row.feature is not None and math.isfinite(row.feature)
+    )
+    return hashlib.sha256(msgspec.json.encode((float(alpha), float(delta), triples))).hexdigest()
