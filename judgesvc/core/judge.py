@@ -60,7 +60,7 @@ class Judge:
     def settings_digest(self) -> str:
         """Covers every setting that can change a verdict, and no name or address."""
         later = self.escalate_to.settings_digest if self.escalate_to else None
-        settings = [self.method, self.prompt, self.template, self.scale, self.pass_at]
+        settings: list[object] = [self.method, self.prompt, self.template, self.scale, self.pass_at]
         settings += [self.samples, self.target, sorted(self.requires), self.gating, later]
         settings += [seat.settings_digest for seat in self.seats]
         return sha256(json.dumps(settings).encode()).hexdigest()

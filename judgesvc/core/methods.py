@@ -34,8 +34,8 @@ async def run_method(judge: Judge, item: Item, terms: Terms) -> Judgement:
     rendered = check_item(judge, item)
     for field in judge.requires:
         if not getattr(item, field):
-            outcome = Abstention(AbstainReason.OUT_OF_SCOPE, missing=field)
-            return Judgement(outcome, judge.method, judge.last_known_version())
+            lacking = Abstention(AbstainReason.OUT_OF_SCOPE, missing=field)
+            return Judgement(lacking, judge.method, judge.last_known_version())
     if judge.seat is None:
         return await _panel(judge, item, terms)
     if judge.method is Method.PAIRWISE:
