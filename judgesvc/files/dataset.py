@@ -1,0 +1,200 @@
+"""A regression dataset in eval-harness's YAML format, and what a judge is shown of each row."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from judgesvc.core.errors import InvalidInput
+from judgesvc.core.item import Item
+from judgesvc.files.dataset_hash import row_hash
+from judgesvc.files.dataset_yaml import Layout, read_yaml
+
+SCHEMA_VERSION = "eval-harness.dataset.v1"
+PROMOTED_TAG = "promoted-from-production"
+PROMOTED_SOURCE = "online"
+MAX_DATASET_BYTES = 256 * 2**20
+MAX_REPETITIONS = 100
+
+_QUESTION_KEYS = ("question", "input", "prompt", "query")
+_YES_OR_NO = {"yes": True, "true": True, "on": True, "no": False, "false": False, "off": False}
+
+
+class Sample(Struct, frozen=True, kw_only=True):
+    """One row. `references` is `expected_output` as the texts that a judge is given."""
+
+    id: str
+    input: Mapping[str, Any]
+    expected_output: Any
+    metadata: Mapping[str, Any]
+    other: Mapping[str, Any]
+    """The keys that the format does not define."""
+    references: tuple[str, ...]
+    tags: tuple[str, ...]
+    must_pass: bool
+    hash: str
+    line: int
+
+    def item(self) -> Item:
+        """The row as an item that still lacks its answer."""
+        rest = dict(self.input)
+        context = tuple(map(as_text, _listed(rest.pop("context", None))))
+        if _is_list_of_maps(rest.get("messages")) and rest["messages"]:
+            messages = rest.pop("messages")
+            tools = rest.pop("tools") if _is_list_of_maps(rest.get("tools")) else ()
+            context += (as_text(rest),) if rest else ()
+            return Item(
+                id=self.id,
+                messages=messages,
+                tools=tools,
+                context=context,
+                references=self.references,
+            )
+        lone = next((rest[key] for key in _QUESTION_KEYS if rest.keys() == {key}), rest or "")
+        return Item(id=self.id, input=as_text(lone), context=context, references=self.references)
+
+
+class Dataset(Struct, frozen=True):
+    name: str
+    samples: tuple[Sample, ...]
+    repetitions: int
+    layout: Layout
+    """Where the list of samples stands in the text."""
+    first_row: Layout
+
+
+def as_text(value: object) -> str:
+    """A text as it is, and anything else as JSON."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def load_dataset(path: Path) -> Dataset:
+    """Read a dataset, or raise `InvalidInput` naming the file, the line and the cause."""
+    return parse_dataset(read_dataset_text(path), str(path))
+
+
+def read_dataset_text(path: Path) -> str:
+    """The file's text exactly, with its line endings and any byte-order mark."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_DATASET_BYTES + 1)
+        if len(data) > MAX_DATASET_BYTES:
+            raise InvalidInput(f"{path} is over {MAX_DATASET_BYTES // 2**20} MiB; split it")
+        return data.decode()
+    except OSError as error:
+        raise InvalidInput(f"cannot read {path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InvalidInput(f"{path}, line {line}: not UTF-8; save the file as UTF-8") from None
+
+
+def parse_dataset(text: str, source: str) -> Dataset:
+    try:
+        return _dataset(*read_yaml(text.removeprefix("\ufeff")))
+    except InvalidInput as error:
+        joint = ", " if str(error).startswith("line ") else ": "
+        raise InvalidInput(f"{source}{joint}{error}") from None
+
+
+def _dataset(root: Any, layouts: Mapping[int, Layout]) -> Dataset:
+    if not isinstance(root, dict):
+        raise InvalidInput("a dataset is a map with the keys name and samples")
+    if root.get("schema_version", SCHEMA_VERSION) != SCHEMA_VERSION:
+        raise InvalidInput(f"schema_version must be {SCHEMA_VERSION}, or left out")
+    name, rows = _required(root, "name"), _required(root, "samples")
+    if not (isinstance(name, str) and name.strip()):
+        raise InvalidInput("name must be a text that is not empty; quote a number")
+    if not (isinstance(rows, list) and rows):
+        raise InvalidInput("samples must be a list with at least one row")
+    repetitions = root.get("repetitions", 1)
+    if type(repetitions) is not int or not 1 <= repetitions <= MAX_REPETITIONS:
+        raise InvalidInput(f"repetitions must be a whole number from 1 to {MAX_REPETITIONS}")
+    metrics = root.get("metrics", [])
+    if not (isinstance(metrics, list) and all(isinstance(metric, str) for metric in metrics)):
+        raise InvalidInput("metrics must be a list of names")
+
+    samples: dict[str, Sample] = {}
+    for index, row in enumerate(rows):
+        line = layouts.get(id(row), layouts[id(rows)]).start.line + 1
+        try:
+            sample = _sample(row, line, layouts)
+            if sample.id in samples:
+                raise InvalidInput(f"its id is already used on line {samples[sample.id].line}")
+        except InvalidInput as error:
+            raise InvalidInput(f"line {line}, samples[{index}]: {error}") from None
+        samples[sample.id] = sample
+    return Dataset(
+        name, tuple(samples.values()), repetitions, layouts[id(rows)], layouts[id(rows[0])]
+    )
+
+
+def _required(mapping: Mapping[str, Any], key: str, advice: str = "") -> Any:
+    if key in mapping:
+        return mapping[key]
+    letters = key.replace("_", "")
+    for written in mapping:
+        if "".join(filter(str.isalpha, written)).lower() == letters:
+            advice = f"; write {written[:60]!r} as {key}"
+    raise InvalidInput(f"{key} is missing{advice}")
+
+
+def _sample(row: Any, line: int, layouts: Mapping[int, Layout]) -> Sample:
+    if not isinstance(row, dict):
+        raise InvalidInput("a row is a map with the keys id, input and expected_output")
+    identifier, asked = _required(row, "id"), _required(row, "input")
+    expected = _required(row, "expected_output", "; write null if there is no reference")
+    metadata = row.get("metadata", {})
+    if not (isinstance(identifier, str) and identifier.strip()):
+        raise InvalidInput("id must be a text that is not empty; quote a number")
+    if asked == []:  # PHP has one empty array, and writes it either way.
+        asked = {}
+    if not isinstance(asked, dict):
+        raise InvalidInput("input must be a map, as in input: {question: ...}")
+    if metadata == []:
+        metadata = {}
+    if not isinstance(metadata, dict):
+        raise InvalidInput("metadata must be a map, or left out")
+    tags = tuple(dict.fromkeys(map(as_text, _listed(metadata.get("tags")))))
+    promoted = PROMOTED_TAG in tags or metadata.get("source") == PROMOTED_SOURCE
+    defined = ("id", "input", "expected_output", "metadata")
+    return Sample(
+        id=identifier,
+        input=asked,
+        expected_output=expected,
+        metadata=metadata,
+        other={key: value for key, value in row.items() if key not in defined},
+        hash=row_hash(asked, expected),
+        references=_references(row, layouts),
+        tags=tags,
+        must_pass=_must_pass(metadata.get("must_pass", promoted)),
+        line=line,
+    )
+
+
+def _must_pass(value: object) -> bool:
+    if isinstance(value, str):
+        value = _YES_OR_NO.get(value.lower())
+    if value not in (True, False):
+        raise InvalidInput("metadata.must_pass must be true or false")
+    return bool(value)
+
+
+def _references(row: Mapping[str, Any], layouts: Mapping[int, Layout]) -> tuple[str, ...]:
+    """A list of texts or numbers is several references. A number keeps its digits: 19.90, 007."""
+    expected = row["expected_output"]
+    if expected is None:
+        return ()
+    if isinstance(expected, list) and all(isinstance(one, str | int | float) for one in expected):
+        spelling = layouts[id(expected)].spelling
+        return tuple(spelling.get(index, as_text(one)) for index, one in enumerate(expected))
+    return (layouts[id(row)].spelling.get("expected_output", as_text(expected)),)
+
+
+def _listed(value: object) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def _is_list_of_maps(value: object) -> bool:
+    return isinstance(value, list) and all(isinstance(one, dict) for one in value)
