@@ -1,0 +1,55 @@
+"""The few places where SQLite and PostgreSQL must be spoken to differently."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from hashlib import sha256
+from itertools import islice
+from typing import Any, TypeVar
+
+from sqlalchemy import ColumnElement, Connection, Double, Table, func, literal_column, select
+from sqlalchemy.dialects import postgresql, sqlite
+
+T = TypeVar("T")
+
+
+def is_sqlite(connection: Connection) -> bool:
+    return connection.dialect.name == "sqlite"
+
+
+def insert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
+    """An insert that has `on_conflict_do_nothing` and `on_conflict_do_update`."""
+    return sqlite.insert(table) if is_sqlite(connection) else postgresql.insert(table)
+
+
+def insert_many(
+    connection: Connection,
+    statement: sqlite.Insert | postgresql.Insert,
+    rows: Sequence[Mapping[str, Any]],
+) -> None:
+    """Insert with many rows to a statement, where `execute(statement, rows)` runs one per row.
+
+    The drivers give up the GIL at each row, and beside a busy event loop wait 5 ms to get it back.
+    """
+    if rows:
+        # RETURNING is what makes SQLAlchemy batch the rows.
+        connection.execute(statement.returning(*statement.table.primary_key), rows)
+
+
+def lock(connection: Connection, name: str) -> None:
+    """Exclude other writers that take `name`, until commit. SQLite has one writer anyway."""
+    if not is_sqlite(connection):
+        key = int.from_bytes(sha256(name.encode()).digest()[:8], signed=True)
+        connection.execute(select(func.pg_advisory_xact_lock(key)))
+
+
+def clock(connection: Connection) -> ColumnElement[float]:
+    """The database's time in seconds since the epoch: the one clock that replicas share."""
+    if is_sqlite(connection):
+        return literal_column("((julianday('now') - 2440587.5) * 86400.0)", Double)
+    return literal_column("date_part('epoch', clock_timestamp())", Double)
+
+
+def chunks(values: Iterable[T], size: int = 500) -> Iterator[list[T]]:
+    """Split values into lists short enough for one `IN (...)`."""
+    remaining = iter(values)
+    while chunk := list(islice(remaining, size)):
+        yield chunk

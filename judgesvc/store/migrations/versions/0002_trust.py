@@ -1,0 +1,8 @@
+"""Labels, validation runs and promotions."""
+
+revision = "0002"
+down_revision = "0001"
+
+
+def upgrade() -> None:
+    pass

@@ -1,0 +1,8 @@
+"""Drift monitors and anchor sets."""
+
+revision = "0003"
+down_revision = "0002"
+
+
+def upgrade() -> None:
+    pass

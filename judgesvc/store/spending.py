@@ -1,0 +1,21 @@
+"""What each sidecar has spent per day, summed over replicas."""
+
+from datetime import date
+
+from sqlalchemy import Connection
+
+from judgesvc.store import dialect
+from judgesvc.store.tables.base import spending
+
+
+def add(connection: Connection, name: str, day: date | str, amount: float) -> float:
+    """Add to the day's total and return it. Adding 0 reads it."""
+    statement = (
+        dialect.insert(connection, spending)
+        .values(name=name, day=str(day), amount=amount)
+        .on_conflict_do_update(
+            index_elements=["name", "day"], set_={"amount": spending.c.amount + amount}
+        )
+        .returning(spending.c.amount)
+    )
+    return float(connection.execute(statement).scalar_one())

@@ -1,0 +1,1 @@
+"""The tables as queries see them, one module per capability. Revisions create them."""

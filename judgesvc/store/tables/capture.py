@@ -1,0 +1,1 @@
+"""Retained production rows."""

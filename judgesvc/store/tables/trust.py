@@ -1,0 +1,1 @@
+"""Labels, validation runs and promotions."""

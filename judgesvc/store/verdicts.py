@@ -1,0 +1,225 @@
+"""Verdict rows: one for each request and judge, with no user text."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from itertools import chain
+from typing import Any
+
+import msgspec
+from msgspec import Struct, structs
+from sqlalchemy import Connection, Row, delete, exists, select, tuple_
+
+from judgesvc.core.verdict import Decision, Outcome, Usage, VerdictRow, Version
+from judgesvc.core.vocabulary import Method, OutcomeKind, Source
+from judgesvc.store import dialect
+from judgesvc.store.tables.base import verdict_holds, verdicts
+
+# With 15 columns, this stays under the 32,766 parameters that SQLite takes in one statement.
+MAX_ROWS_PER_STATEMENT = 1024
+PRUNE_CHUNK = 2000
+
+Position = tuple[float, int]
+"""A place in the table's order of time: `graded_at`, then `id`."""
+
+
+class Filter(Struct, frozen=True, kw_only=True):
+    """`None` matches everything. `since` is inclusive and `until` exclusive."""
+
+    judge: str | None = None
+    request_id: str | None = None
+    group: str | None = None
+    segment: str | None = None
+    outcome: OutcomeKind | None = None
+    since: float | None = None
+    until: float | None = None
+
+
+class _Detail(Struct, omit_defaults=True, gc=False):
+    method: Method
+    outcome: Outcome
+    latency_ms: float
+    raw: Outcome | None = None  # Only where it differs from `outcome`.
+    orderings: tuple[Outcome, ...] = ()
+    path: tuple[str, ...] = ()
+    feature: float | None = None
+    usage: Usage | None = None
+    segment_values: Mapping[str, str] | None = None
+
+
+_encode = msgspec.json.Encoder().encode
+_decode_detail = msgspec.json.Decoder(_Detail).decode
+
+_COLUMNS = [column for column in verdicts.c if not column.primary_key]
+_INSERT = f"INSERT INTO verdicts ({', '.join(column.name for column in _COLUMNS)})"
+_ON_REPEAT = f"""
+    ON CONFLICT (request_id, judge) DO UPDATE
+    SET {", ".join(f"{column.name} = excluded.{column.name}" for column in _COLUMNS[2:])}
+    WHERE verdicts.outcome = 'fault' OR (excluded.outcome <> 'fault'
+        AND (verdicts.model, verdicts.prompt_sha, verdicts.eval_ver)
+         <> (excluded.model, excluded.prompt_sha, excluded.eval_ver))
+"""
+_FROM_JSON = ", ".join(
+    f"(entry ->> {index})::{'float8' if column.type.python_type is float else 'text'}"
+    for index, column in enumerate(_COLUMNS)
+)
+_POSTGRES_INSERT = (
+    f"{_INSERT} SELECT {_FROM_JSON} FROM jsonb_array_elements(%s::jsonb) AS entry {_ON_REPEAT}"
+)
+
+
+@lru_cache(maxsize=MAX_ROWS_PER_STATEMENT)
+def _sqlite_insert(rows: int) -> str:
+    placeholders = f"({','.join('?' * len(_COLUMNS))})"
+    return f"{_INSERT} VALUES {','.join([placeholders] * rows)} {_ON_REPEAT}"
+
+
+def put(connection: Connection, rows: Iterable[VerdictRow]) -> None:
+    """Store rows. A repeat replaces a fault or a row of another version, and is otherwise dropped.
+
+    Up to `MAX_ROWS_PER_STATEMENT` rows go in one statement: see `dialect.insert_many` for why.
+    """
+    for chunk in dialect.chunks(rows, MAX_ROWS_PER_STATEMENT):
+        if dialect.is_sqlite(connection):
+            values = tuple(chain.from_iterable(map(_values, chunk)))
+            connection.exec_driver_sql(_sqlite_insert(len(chunk)), values)
+        else:
+            entries = _encode([_values(row) for row in _settled(chunk)]).decode()
+            connection.exec_driver_sql(_POSTGRES_INSERT, (entries,))
+
+
+def _settled(rows: Sequence[VerdictRow]) -> list[VerdictRow]:
+    """PostgreSQL refuses a key twice in a statement, and deadlocks on keys in differing orders."""
+    kept: dict[tuple[str, str], VerdictRow] = {}
+    for row in rows:
+        key = row.request_id, row.judge
+        if key not in kept or _replaces(row, kept[key]):
+            kept[key] = row
+    return [kept[key] for key in sorted(kept)]
+
+
+def _replaces(new: VerdictRow, old: VerdictRow) -> bool:
+    return old.outcome.kind is OutcomeKind.FAULT or (
+        new.outcome.kind is not OutcomeKind.FAULT and new.version != old.version
+    )
+
+
+def _unexplained(outcome: Outcome) -> Outcome:
+    if isinstance(outcome, Decision) and outcome.explanation is not None:
+        return structs.replace(outcome, explanation=None)
+    return outcome
+
+
+def _values(row: VerdictRow) -> tuple[str | float | None, ...]:
+    outcome, raw, version = row.outcome, row.raw, row.version
+    detail = _Detail(
+        row.method,
+        _unexplained(outcome),
+        row.latency_ms,
+        None if raw == outcome else _unexplained(raw),
+        tuple(map(_unexplained, row.orderings)),
+        row.path,
+        row.feature,
+        row.usage,
+        row.segment_values or None,
+    )
+    return (
+        row.request_id,
+        row.judge,
+        row.metric,
+        row.group,
+        row.segment,
+        version.model,
+        version.prompt_sha,
+        version.eval_ver,
+        str(row.source),
+        str(outcome.kind),
+        outcome.result if isinstance(outcome, Decision) else None,
+        raw.result if isinstance(raw, Decision) else None,
+        outcome.score if isinstance(outcome, Decision) else None,
+        row.graded_at,
+        _encode(detail).decode(),
+    )
+
+
+def from_row(row: Row[Any]) -> VerdictRow:
+    """Rebuild a verdict from a result that has every column of `verdicts`."""
+    detail = _decode_detail(row.detail)
+    return VerdictRow(
+        request_id=row.request_id,
+        judge=row.judge,
+        metric=row.metric,
+        group=row.group_id,
+        segment=row.segment,
+        segment_values=detail.segment_values or {},
+        version=Version(row.model, row.prompt_sha, row.eval_ver),
+        method=detail.method,
+        source=Source(row.source),
+        outcome=detail.outcome,
+        raw=detail.raw or detail.outcome,
+        orderings=detail.orderings,
+        path=detail.path,
+        feature=detail.feature,
+        usage=detail.usage,
+        latency_ms=detail.latency_ms,
+        graded_at=row.graded_at,
+    )
+
+
+def for_requests(
+    connection: Connection, request_ids: Iterable[str], judge: str | None = None
+) -> list[VerdictRow]:
+    """The rows of these requests, by one judge or by all."""
+    query = select(verdicts) if judge is None else select(verdicts).where(verdicts.c.judge == judge)
+    return [
+        from_row(row)
+        for chunk in dialect.chunks(request_ids)
+        for row in connection.execute(query.where(verdicts.c.request_id.in_(chunk)))
+    ]
+
+
+def page(
+    connection: Connection, wanted: Filter, size: int, before: Position | None = None
+) -> tuple[list[VerdictRow], Position | None]:
+    """Matching rows, newest first, and the `before` of the next page if there is one."""
+    c = verdicts.c
+    equal = {
+        c.judge: wanted.judge,
+        c.request_id: wanted.request_id,
+        c.group_id: wanted.group,
+        c.segment: wanted.segment,
+        c.outcome: wanted.outcome,
+    }
+    query = select(verdicts).where(*(k == v for k, v in equal.items() if v is not None))
+    if wanted.since is not None:
+        query = query.where(c.graded_at >= wanted.since)
+    if wanted.until is not None:
+        query = query.where(c.graded_at < wanted.until)
+    if before:
+        query = query.where(tuple_(c.graded_at, c.id) < before)
+    rows = connection.execute(query.order_by(c.graded_at.desc(), c.id.desc()).limit(size + 1)).all()
+    following = (rows[size - 1].graded_at, rows[size - 1].id) if len(rows) > size else None
+    return [from_row(row) for row in rows[:size]], following
+
+
+def hold(connection: Connection, request_ids: Iterable[str]) -> None:
+    """Keep these requests' rows from pruning, including rows that are written later."""
+    statement = dialect.insert(connection, verdict_holds).on_conflict_do_nothing()
+    rows = [{"request_id": request_id} for request_id in sorted(set(request_ids))]
+    dialect.insert_many(connection, statement, rows)
+
+
+def prune(
+    connection: Connection, older_than: float, after: Position | None, size: int = PRUNE_CHUNK
+) -> tuple[int, Position | None]:
+    """Of the next `size` old rows, delete those not held. Gives the count and where to go on."""
+    c = verdicts.c
+    place = tuple_(c.graded_at, c.id)
+    old = [c.graded_at < older_than, *([place > after] if after else [])]
+    last = connection.execute(
+        select(c.graded_at, c.id).where(*old).order_by(c.graded_at, c.id).offset(size - 1).limit(1)
+    ).first()
+    end = (last.graded_at, last.id) if last else None
+    if end:
+        old = [c.graded_at <= end[0], place <= end, *old[1:]]
+    held = exists().where(verdict_holds.c.request_id == c.request_id)
+    return connection.execute(delete(verdicts).where(*old, ~held)).rowcount, end
