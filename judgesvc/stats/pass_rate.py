@@ -52,13 +52,13 @@ def corrected_pass_rate(
     if not 0 <= passes <= unlabelled:
         raise ValueError(f"passes must lie between 0 and the {unlabelled} rows, got {passes}")
     (tp, fn), (fp, tn) = labelled
-    if sampling is Sampling.BY_VERDICT:
+    if sampling == Sampling.BY_VERDICT:
         return NoCorrection.PICKED_BY_VERDICT
     if tp + fn + fp + tn < MIN_LABELLED:
         return NoCorrection.TOO_FEW_LABELS
     if unlabelled == 0:
         return NoCorrection.NO_UNLABELLED_ROWS
-    estimator = _ppi if sampling is Sampling.RANDOM else _rogan_gladen
+    estimator = _ppi if sampling == Sampling.RANDOM else _rogan_gladen
     return estimator(tp, fn, fp, tn, passes, unlabelled)
 
 

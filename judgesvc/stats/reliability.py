@@ -96,7 +96,7 @@ def _alpha(
     ranks: list[int] = (2 * np.cumsum(totals) - np.array(totals)).tolist()
 
     def distance(c: int, k: int) -> int:
-        return (ranks[c] - ranks[k]) ** 2 if level is Level.ORDINAL else int(c != k)
+        return (ranks[c] - ranks[k]) ** 2 if level == Level.ORDINAL else int(c != k)
 
     cells = product(range(len(totals)), repeat=2)
     expected = sum(totals[c] * totals[k] * distance(c, k) for c, k in cells)
@@ -117,7 +117,7 @@ def weighted_kappa(
         return None
     places = np.arange(len(classes), dtype=np.int64)
     steps = np.abs(np.subtract.outer(places, places))
-    distance = steps**2 if weights is Weights.QUADRATIC else steps
+    distance = steps**2 if weights == Weights.QUADRATIC else steps
     return pooled_kappa(disagreements(overlaps(rows, classes, min_overlap).tables, distance))
 
 

@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections.abc import Sequence
 
 import msgspec
+import numpy as np
 
 from judgesvc.stats.selective import (
     CALIBRATION_PERCENT,
@@ -38,7 +39,9 @@ class Advice(msgspec.Struct, frozen=True):
 
 def risk_curve(rows: Sequence[Row], delta: float = 0.1) -> tuple[Region, ...]:
     """Error against coverage on all rows, strictest first. For looking at, not for choosing."""
-    return candidates(Sample.of(rows).usable(), delta, CURVE_POINTS)
+    sample = Sample.of(rows).usable()
+    every_level = len(np.unique(sample.features)) <= CURVE_POINTS
+    return candidates(sample, delta, len(sample) if every_level else CURVE_POINTS)
 
 
 def advise(rows: Sequence[Row], refused: Fit) -> Advice:
