@@ -36,6 +36,10 @@ class Unavailable(JudgesvcError):
     """The service or its store cannot be reached. Trying again is safe."""
 
 
+class DeadlineExceeded(JudgesvcError):
+    """No reply came within the caller's timeout."""
+
+
 def nearest_hint(wrong: str, valid: Iterable[str]) -> str:
     """Point from a mistyped name to the closest valid one, or else list them."""
     names = sorted(valid)

@@ -1,6 +1,9 @@
 """What is graded, and the identifiers that travel with it."""
 
+import os
+import time
 from collections.abc import Mapping, Sequence
+from hashlib import sha256
 from typing import Any
 
 from msgspec import Struct
@@ -8,6 +11,7 @@ from msgspec import Struct
 from judgesvc.core.errors import InvalidInput
 
 MAX_IDENTIFIER_CHARS = 256
+MAX_ITEM_ID_CHARS = 4096
 MAX_SEGMENT_KEYS = 16
 WHOLE_TRAFFIC = "all"
 
@@ -37,6 +41,19 @@ class Request(Struct, frozen=True):
     skip_cache: bool = False
 
 
+def mint_request_id() -> str:
+    # Time comes first, so that new rows land together in the store's index.
+    return f"{time.time_ns() // 1_000_000:012x}{os.urandom(10).hex()}"
+
+
+def is_sampled(request: Request, rate: float, purpose: str) -> bool:
+    """Pick a share of groups, or of lone requests, alike on every replica and every retry."""
+    if rate >= 1:
+        return True
+    digest = sha256(f"{purpose}:{request.group or request.request_id}".encode()).digest()
+    return int.from_bytes(digest[:8]) < rate * 2**64
+
+
 def check_identifier(field: str, value: str) -> None:
     if len(value) > MAX_IDENTIFIER_CHARS:
         raise InvalidInput(
@@ -47,6 +64,8 @@ def check_identifier(field: str, value: str) -> None:
 
 
 def check_identifiers(request: Request) -> None:
+    if len(request.item.id) > MAX_ITEM_ID_CHARS:
+        raise InvalidInput(f"item.id is over the limit of {MAX_ITEM_ID_CHARS} characters")
     check_identifier("request_id", request.request_id)
     check_identifier("group", request.group)
     if len(request.segment) > MAX_SEGMENT_KEYS:

@@ -31,6 +31,8 @@ class Terms(Struct, frozen=True):
     """Live calls go first."""
     fresh: bool = False
     """Do not answer from the cache."""
+    traceparent: str | None = None
+    """The W3C trace context to hand to the container, if this call is traced."""
 
 
 BACKGROUND = Terms(patient=True, background=True, fresh=True)

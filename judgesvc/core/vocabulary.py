@@ -75,3 +75,9 @@ class Source(StrEnum):
     SHADOW = "shadow"
     VALIDATION = "validation"
     SYNTHETIC = "synthetic"
+
+
+class SubmitStatus(StrEnum):
+    QUEUED = "queued"
+    NOT_SAMPLED = "not_sampled"
+    QUEUE_FULL = "queue_full"

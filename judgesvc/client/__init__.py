@@ -1,0 +1,51 @@
+"""What applications import to call a judgesvc service. It loads no server code."""
+
+from judgesvc.client.asynchronous import AsyncClient
+from judgesvc.client.channel import Tls
+from judgesvc.client.messages import Submission
+from judgesvc.client.plain import as_dict
+from judgesvc.client.synchronous import Client
+from judgesvc.core.catalogue import Catalogue
+from judgesvc.core.errors import (
+    Conflict,
+    DeadlineExceeded,
+    Denied,
+    InvalidInput,
+    JudgesvcError,
+    NotFound,
+    Overloaded,
+    Unauthenticated,
+    Unavailable,
+)
+from judgesvc.core.item import Item, Request
+from judgesvc.core.verdict import Abstention, Decision, Disclosure, Fault, Verdict
+from judgesvc.core.vocabulary import AbstainReason, FaultReason, SubmitStatus, Winner
+
+__all__ = [
+    "AbstainReason",
+    "Abstention",
+    "AsyncClient",
+    "Catalogue",
+    "Client",
+    "Conflict",
+    "DeadlineExceeded",
+    "Decision",
+    "Denied",
+    "Disclosure",
+    "Fault",
+    "FaultReason",
+    "InvalidInput",
+    "Item",
+    "JudgesvcError",
+    "NotFound",
+    "Overloaded",
+    "Request",
+    "Submission",
+    "SubmitStatus",
+    "Tls",
+    "Unauthenticated",
+    "Unavailable",
+    "Verdict",
+    "Winner",
+    "as_dict",
+]

@@ -1,0 +1,99 @@
+"""How both clients reach a service: options, credentials and the errors that come back."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import grpc
+from msgspec import Struct
+
+from judgesvc.core.errors import InvalidInput, JudgesvcError, Unavailable
+from judgesvc.wire import MESSAGE_SIZE_OPTIONS
+from judgesvc.wire.errors import from_status
+
+DEFAULT_TARGET = "127.0.0.1:50051"
+
+# Calls spread over every address of the target, and move on from a replica that is leaving.
+# A stopping server cancels calls that it has received but not begun, hence CANCELLED.
+_SERVICE_CONFIG = {
+    "loadBalancingConfig": [{"round_robin": {}}],
+    "healthCheckConfig": {"serviceName": ""},
+    "methodConfig": [
+        {
+            "name": [
+                {"service": "judgesvc.v1.JudgeService", "method": method}
+                for method in ("Grade", "GradeBatch", "Submit", "ListJudges")
+            ],
+            "retryPolicy": {
+                "maxAttempts": 3,
+                "initialBackoff": "0.1s",
+                "maxBackoff": "1s",
+                "backoffMultiplier": 2,
+                "retryableStatusCodes": ["UNAVAILABLE", "CANCELLED"],
+            },
+        }
+    ],
+}
+_OPTIONS = (
+    *MESSAGE_SIZE_OPTIONS,
+    ("grpc.service_config", json.dumps(_SERVICE_CONFIG)),
+    ("grpc.max_reconnect_backoff_ms", 5000),
+)
+
+
+class Tls(Struct, frozen=True):
+    """PEM files. `Tls()` trusts the usual authorities; `cert` and `key` are for mutual TLS."""
+
+    ca: str | PathLike[str] | None = None
+    cert: str | PathLike[str] | None = None
+    key: str | PathLike[str] | None = None
+
+
+def open_channel(api: Any, target: str, tls: Tls | None) -> Any:
+    """Open a channel through `grpc` or `grpc.aio`."""
+    if tls is None:
+        return api.insecure_channel(target, _OPTIONS)
+    if (tls.cert is None) != (tls.key is None):
+        raise InvalidInput("mutual TLS needs both the client's certificate and its key")
+    pems = [Path(file).read_bytes() if file else None for file in (tls.ca, tls.key, tls.cert)]
+    return api.secure_channel(target, grpc.ssl_channel_credentials(*pems), _OPTIONS)
+
+
+class WithToken:
+    """Stands in for a channel when a stub is built, so that each of its calls bears the token."""
+
+    def __init__(self, channel: Any, token: str | None) -> None:
+        token = token.strip() if token else None
+        if token and not (token.isascii() and token.isprintable()):
+            raise InvalidInput("the token holds characters that no token has; copy it again")
+        self._channel = channel
+        self._metadata = (("authorization", f"Bearer {token}"),) if token else ()
+
+    def __getattr__(self, kind_of_call: str) -> Any:
+        def bind(*args: Any, **kwargs: Any) -> Any:
+            call = getattr(self._channel, kind_of_call)(*args, **kwargs)
+            bound: Any = partial(call, metadata=self._metadata)
+            if hasattr(call, "future"):
+                bound.future = partial(call.future, metadata=self._metadata)
+            return bound
+
+        return bind
+
+
+def translate(error: grpc.RpcError, target: str) -> JudgesvcError:
+    details = error.details() or error.code().name
+    if error.code() is grpc.StatusCode.UNAVAILABLE:
+        return Unavailable(f"the service at {target} is unavailable: {details}")
+    return from_status(error.code().value[0], details)
+
+
+@contextmanager
+def translating(target: str) -> Iterator[None]:
+    try:
+        yield
+    except grpc.RpcError as error:
+        raise translate(error, target) from error

@@ -1,0 +1,121 @@
+"""What both clients send and receive, apart from how they wait for it."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypedDict
+
+from msgspec import Struct
+
+from judgesvc.core.errors import InvalidInput, Overloaded
+from judgesvc.core.item import Item, Request, mint_request_id
+from judgesvc.core.vocabulary import SubmitStatus
+from judgesvc.v1 import judge_pb2
+from judgesvc.wire import MAX_MESSAGE_BYTES
+from judgesvc.wire.enums import SUBMIT_STATUS
+from judgesvc.wire.items import request_to_proto
+from judgesvc.wire.results import Result, result_from_proto
+
+MAX_PENDING_SUBMISSIONS = 10_000
+SUBMIT_TIMEOUT_S = 10.0
+# How many windows of finished results may wait behind a slow one before sending pauses.
+REORDER_WINDOWS = 16
+
+
+class Fields(TypedDict, total=False):
+    """The fields of an item, and the identifiers of its request."""
+
+    id: str
+    input: str
+    output: str
+    output_b: str
+    references: Sequence[str]
+    context: Sequence[str]
+    messages: Sequence[Mapping[str, Any]]
+    tools: Sequence[Mapping[str, Any]]
+    request_id: str
+    group: str
+    segment: Mapping[str, str]
+
+
+class Submission(Struct, frozen=True):
+    """The service's receipt for `submit`, with a status for each judge."""
+
+    request_id: str
+    statuses: Mapping[str, SubmitStatus]
+
+
+def request_of(judge: str, fields: Fields) -> Request:
+    item: dict[str, Any] = dict(fields)
+    names = {name: item.pop(name) for name in ("request_id", "group", "segment") if name in item}
+    return Request(judge, Item(**item), **names)
+
+
+def grade_message(request: Request) -> judge_pb2.GradeRequest:
+    message = request_to_proto(request)
+    # With an id from the start, a retried call cannot add a second row.
+    message.request_id = request.request_id or mint_request_id()
+    if message.ByteSize() > MAX_MESSAGE_BYTES - 1024:
+        raise InvalidInput(f"item is over the limit of {MAX_MESSAGE_BYTES >> 20} MiB for a message")
+    return message
+
+
+def submit_message(judges: str | Sequence[str], fields: Fields) -> judge_pb2.SubmitRequest:
+    request = grade_message(request_of("", fields))
+    return judge_pb2.SubmitRequest(
+        request_id=request.request_id,
+        judges=[judges] if isinstance(judges, str) else judges,
+        item=request.item,
+        group=request.group,
+        segment=request.segment,
+    )
+
+
+def submission_of(reply: judge_pb2.SubmitResponse) -> Submission:
+    statuses = {name: SUBMIT_STATUS.from_proto(status) for name, status in reply.statuses.items()}
+    return Submission(reply.request_id, statuses)
+
+
+def too_many_submissions() -> Overloaded:
+    return Overloaded(f"{MAX_PENDING_SUBMISSIONS} submissions still await the service")
+
+
+class InOrder:
+    """Puts results back in the order of their requests, those that could not be sent included."""
+
+    def __init__(self) -> None:
+        self._taken = 0
+        self._sent = 0
+        self._given = 0
+        self._positions: dict[int, int] = {}
+        self._ready: dict[int, Result] = {}
+
+    def take(self, request: Request) -> judge_pb2.GradeRequest | None:
+        """The message to send next, or `None` if the request is refused without sending."""
+        position = self._taken
+        self._taken += 1
+        try:
+            message = grade_message(request)
+        except InvalidInput as error:
+            self._ready[position] = error
+            return None
+        self._positions[self._sent] = position
+        self._sent += 1
+        return message
+
+    def receive(self, results: Iterable[judge_pb2.GradeResult]) -> None:
+        for result in results:
+            self._ready[self._positions.pop(result.index)] = result_from_proto(result)
+
+    def due(self) -> Iterator[Result]:
+        while self._given in self._ready:
+            self._given += 1
+            yield self._ready.pop(self._given - 1)
+
+    def has_room(self, window: int) -> bool:
+        unanswered = len(self._positions)
+        # With nothing unanswered, no reply will come to make room.
+        return not unanswered or (
+            unanswered < window and self._taken - self._given < window * REORDER_WINDOWS
+        )
+
+    def batch(self, requests: Iterable[Request]) -> judge_pb2.GradeBatchRequest:
+        return judge_pb2.GradeBatchRequest(requests=filter(None, map(self.take, requests)))

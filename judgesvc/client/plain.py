@@ -1,0 +1,43 @@
+"""A verdict as plain JSON values, as the commands print it."""
+
+from typing import Any
+
+import msgspec
+
+from judgesvc.core.verdict import Opinion, Outcome, Verdict
+
+_RENAMED = {"type": "outcome", "passed": "pass"}
+
+
+def outcome_as_dict(outcome: Outcome) -> dict[str, Any]:
+    return {_RENAMED.get(key, key): value for key, value in msgspec.to_builtins(outcome).items()}
+
+
+def _opinion_as_dict(opinion: Opinion | Verdict) -> dict[str, Any]:
+    record = {"judge": opinion.judge, **outcome_as_dict(opinion.outcome)}
+    record["disclosure"] = msgspec.to_builtins(opinion.disclosure)
+    if opinion.region:
+        record["region"] = opinion.region.value
+    return record
+
+
+def as_dict(verdict: Verdict) -> dict[str, Any]:
+    """Figures are unrounded, and fields that do not apply are left out."""
+    record = {"id": verdict.id, **_opinion_as_dict(verdict)}
+    if verdict.evidence:
+        record["evidence"] = msgspec.to_builtins(verdict.evidence)
+    if verdict.orderings:
+        record["orderings"] = [outcome_as_dict(outcome) for outcome in verdict.orderings]
+    if verdict.ballots:
+        record["ballots"] = [_opinion_as_dict(ballot) for ballot in verdict.ballots]
+    if verdict.path:
+        record["path"] = [_opinion_as_dict(stage) for stage in verdict.path]
+    if verdict.usage:
+        usage = msgspec.to_builtins(verdict.usage)
+        record["usage"] = {key: value for key, value in usage.items() if value is not None}
+    if verdict.cached:
+        record["cached"] = True
+    record["eval_ver"] = verdict.eval_ver
+    record["request_id"] = verdict.request_id
+    record["recorded"] = verdict.recorded
+    return record

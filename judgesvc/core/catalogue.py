@@ -1,0 +1,36 @@
+"""How the configured judges and their sidecars are described to a caller."""
+
+from msgspec import Struct
+
+from judgesvc.core.verdict import Disclosure, Fault
+from judgesvc.core.vocabulary import Method
+
+
+class JudgeInfo(Struct, frozen=True, kw_only=True):
+    name: str
+    method: Method
+    disclosure: Disclosure
+    metric: str
+    prompt: str
+    sidecar: str
+    seats: tuple[str, ...]
+    scale: tuple[int, ...]
+    pass_at: float | None
+    requires: tuple[str, ...]
+    segment_by: tuple[str, ...]
+    escalate_to: str
+    eval_ver: str
+
+
+class SidecarInfo(Struct, frozen=True):
+    name: str
+    healthy: bool | None
+    """`None` until it has been probed."""
+    fault: Fault | None
+    model: str
+    version: str
+
+
+class Catalogue(Struct, frozen=True):
+    judges: tuple[JudgeInfo, ...]
+    sidecars: tuple[SidecarInfo, ...]

@@ -1,0 +1,120 @@
+"""Items and requests, to and from protobuf."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from google.protobuf import struct_pb2
+
+from judgesvc.core.errors import InvalidInput
+from judgesvc.core.item import Item, Request
+from judgesvc.v1 import grading_pb2, judge_pb2
+
+# Protobuf refuses messages nested over 100 deep, and spends three levels on each of JSON's.
+MAX_NESTING = 30
+
+
+def item_to_proto(item: Item) -> grading_pb2.Item:
+    for field in ("references", "context"):
+        if isinstance(getattr(item, field), str):
+            raise InvalidInput(f"item.{field} must be a list of texts, not one text")
+    try:
+        message = grading_pb2.Item(
+            id=item.id,
+            input=item.input,
+            output=item.output,
+            output_b=item.output_b,
+            references=item.references,
+            context=item.context,
+        )
+    except (TypeError, ValueError):
+        raise InvalidInput(f"item.{_field_without_text(item)} must be valid Unicode text") from None
+    for field in ("messages", "tools"):
+        for n, value in enumerate(getattr(item, field)):
+            place = f"item.{field}[{n}]"
+            try:
+                getattr(message, field).add().update(_checked(place, value, MAX_NESTING))
+            except (AttributeError, TypeError, ValueError, OverflowError):
+                raise InvalidInput(f"{place} must be an object of JSON values") from None
+    return message
+
+
+def _field_without_text(item: Item) -> str:
+    for field in ("id", "input", "output", "output_b", "references"):
+        try:
+            grading_pb2.Item(**{field: getattr(item, field)})
+        except (TypeError, ValueError):
+            return field
+    return "context"
+
+
+def _checked(place: str, value: Any, levels: int) -> Any:
+    if isinstance(value, Mapping | list | tuple) and levels == 0:
+        raise InvalidInput(f"{place} is nested more than {MAX_NESTING} deep")
+    if isinstance(value, Mapping):
+        return {key: _checked(place, inner, levels - 1) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [_checked(place, inner, levels - 1) for inner in value]
+    return value
+
+
+def item_from_proto(message: grading_pb2.Item) -> Item:
+    return Item(
+        id=message.id,
+        input=message.input if message.HasField("input") else None,
+        output=message.output if message.HasField("output") else None,
+        output_b=message.output_b if message.HasField("output_b") else None,
+        references=tuple(message.references[:]),
+        context=tuple(message.context[:]),
+        messages=tuple(map(_object, message.messages[:])),
+        tools=tuple(map(_object, message.tools[:])),
+    )
+
+
+def _object(struct: struct_pb2.Struct) -> dict[str, Any]:
+    # A protobuf map has no order, so sort: equal conversations must render and hash alike.
+    return {key: _value(struct.fields[key]) for key in sorted(struct.fields)}
+
+
+def _value(value: struct_pb2.Value) -> Any:
+    match value.WhichOneof("kind"):
+        case "struct_value":
+            return _object(value.struct_value)
+        case "list_value":
+            return [_value(inner) for inner in value.list_value.values]
+        case "number_value":
+            number = value.number_value
+            return int(number) if number.is_integer() and abs(number) <= 2**53 else number
+        case "string_value":
+            return value.string_value
+        case "bool_value":
+            return value.bool_value
+    return None
+
+
+def request_to_proto(request: Request) -> judge_pb2.GradeRequest:
+    item = item_to_proto(request.item)
+    try:
+        return judge_pb2.GradeRequest(
+            judge=request.judge,
+            item=item,
+            request_id=request.request_id,
+            group=request.group,
+            segment=request.segment,
+            synthetic=request.synthetic,
+            skip_cache=request.skip_cache,
+        )
+    except (TypeError, ValueError):
+        raise InvalidInput("judge, request_id, group and segment values must be text") from None
+
+
+def request_from_proto(message: judge_pb2.GradeRequest) -> Request:
+    segment = message.segment
+    return Request(
+        message.judge,
+        item_from_proto(message.item),
+        message.request_id,
+        message.group,
+        dict(segment) if segment else {},
+        message.synthetic,
+        message.skip_cache,
+    )

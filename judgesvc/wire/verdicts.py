@@ -1,0 +1,184 @@
+"""Outcomes, disclosures and verdicts, to and from protobuf.
+
+The `fill_` functions write into a message that the caller owns, which saves a copy a verdict.
+"""
+
+from typing import Any
+
+from google.protobuf.message import Message
+
+from judgesvc.core.verdict import (
+    Abstention,
+    Decision,
+    Disclosure,
+    Evidence,
+    Fault,
+    Opinion,
+    Outcome,
+    Usage,
+    Verdict,
+)
+from judgesvc.core.vocabulary import RegionOutcome
+from judgesvc.v1 import grading_pb2 as pb
+from judgesvc.wire.enums import (
+    ABSTAIN_REASON,
+    FAILURE_CAUSE,
+    FAULT_REASON,
+    METHOD,
+    REGION_OUTCOME,
+    WINNER,
+)
+
+HoldsOutcome = pb.Outcome | pb.Opinion | pb.Verdict
+
+
+def optional(message: Message, field: str) -> Any:
+    """A field's value, or `None` if it is unset."""
+    return getattr(message, field) if message.HasField(field) else None
+
+
+def fill_outcome(message: HoldsOutcome, outcome: Outcome) -> None:
+    if isinstance(outcome, Decision):
+        decision = message.decision
+        if outcome.winner:
+            decision.winner = WINNER.to_proto(outcome.winner)
+        if outcome.passed is not None:
+            setattr(decision, "pass", outcome.passed)
+        if outcome.score is not None:
+            decision.score = outcome.score
+        if outcome.level is not None:
+            decision.level = outcome.level
+        if outcome.explanation is not None:
+            decision.explanation = outcome.explanation
+    elif isinstance(outcome, Abstention):
+        message.abstention.reason = ABSTAIN_REASON.to_proto(outcome.reason)
+        if outcome.missing:
+            message.abstention.missing = outcome.missing
+    else:
+        fill_fault(message.fault, outcome)
+
+
+def fill_fault(message: pb.Fault, fault: Fault) -> None:
+    message.reason = FAULT_REASON.to_proto(fault.reason)
+    if fault.status is not None:
+        message.status = fault.status
+    if fault.cause:
+        message.cause = FAILURE_CAUSE.to_proto(fault.cause)
+
+
+def outcome_from_proto(message: HoldsOutcome) -> Outcome:
+    match message.WhichOneof("outcome"):
+        case "decision":
+            decision = message.decision
+            return Decision(
+                optional(decision, "pass"),
+                optional(decision, "score"),
+                optional(decision, "level"),
+                WINNER.from_proto(decision.winner) if decision.winner else None,
+                optional(decision, "explanation"),
+            )
+        case "abstention":
+            reason = ABSTAIN_REASON.from_proto(message.abstention.reason)
+            return Abstention(reason, optional(message.abstention, "missing"))
+    return fault_from_proto(message.fault)
+
+
+def fault_from_proto(message: pb.Fault) -> Fault:
+    cause = FAILURE_CAUSE.from_proto(message.cause) if message.cause else None
+    return Fault(FAULT_REASON.from_proto(message.reason), optional(message, "status"), cause)
+
+
+def fill_disclosure(message: pb.JudgeDisclosure, disclosure: Disclosure) -> None:
+    message.model = disclosure.model
+    message.prompt_sha = disclosure.prompt_sha
+    message.validated = disclosure.validated
+    if disclosure.method:
+        message.method = METHOD.to_proto(disclosure.method)
+    for field in ("kappa", "swap_flip", "validated_n", "iaa", "abstain_feature"):
+        if (figure := getattr(disclosure, field)) is not None:
+            setattr(message, field, figure)
+
+
+def disclosure_from_proto(message: pb.JudgeDisclosure) -> Disclosure:
+    return Disclosure(
+        message.model,
+        message.prompt_sha,
+        message.validated,
+        optional(message, "kappa"),
+        optional(message, "swap_flip"),
+        optional(message, "validated_n"),
+        optional(message, "iaa"),
+        METHOD.from_proto(message.method) if message.method else None,
+        optional(message, "abstain_feature"),
+    )
+
+
+def fill_usage(message: pb.Usage, usage: Usage) -> None:
+    message.input_tokens = usage.input_tokens
+    message.output_tokens = usage.output_tokens
+    if usage.cost is not None:
+        message.cost = usage.cost
+
+
+def usage_from_proto(message: pb.Usage) -> Usage:
+    return Usage(message.input_tokens, message.output_tokens, optional(message, "cost"))
+
+
+def _fill_opinion(message: pb.Opinion | pb.Verdict, opinion: Opinion | Verdict) -> None:
+    message.judge = opinion.judge
+    fill_outcome(message, opinion.outcome)
+    fill_disclosure(message.disclosure, opinion.disclosure)
+    if opinion.region:
+        message.region = REGION_OUTCOME.to_proto(opinion.region)
+
+
+def _region(message: pb.Opinion | pb.Verdict) -> RegionOutcome | None:
+    return REGION_OUTCOME.from_proto(message.region) if message.region else None
+
+
+def _opinion(message: pb.Opinion) -> Opinion:
+    disclosure = disclosure_from_proto(message.disclosure)
+    return Opinion(message.judge, outcome_from_proto(message), disclosure, _region(message))
+
+
+def fill_verdict(message: pb.Verdict, verdict: Verdict) -> None:
+    _fill_opinion(message, verdict)
+    message.id = verdict.id
+    message.request_id = verdict.request_id
+    message.eval_ver = verdict.eval_ver
+    message.recorded = verdict.recorded
+    message.cached = verdict.cached
+    if verdict.usage:
+        fill_usage(message.usage, verdict.usage)
+    if verdict.evidence:
+        evidence = message.evidence
+        for field in Evidence.__struct_fields__:
+            setattr(evidence, field, getattr(verdict.evidence, field))
+    for outcome in verdict.orderings:
+        fill_outcome(message.orderings.add(), outcome)
+    for ballot in verdict.ballots:
+        _fill_opinion(message.ballots.add(), ballot)
+    for stage in verdict.path:
+        _fill_opinion(message.path.add(), stage)
+
+
+def verdict_from_proto(message: pb.Verdict) -> Verdict:
+    evidence = None
+    if message.HasField("evidence"):
+        evidence = Evidence(*(getattr(message.evidence, f) for f in Evidence.__struct_fields__))
+    return Verdict(
+        id=message.id,
+        request_id=message.request_id,
+        judge=message.judge,
+        outcome=outcome_from_proto(message),
+        disclosure=disclosure_from_proto(message.disclosure),
+        eval_ver=message.eval_ver,
+        recorded=message.recorded,
+        cached=message.cached,
+        usage=usage_from_proto(message.usage) if message.HasField("usage") else None,
+        evidence=evidence,
+        region=_region(message),
+        orderings=tuple(map(outcome_from_proto, message.orderings[:])),
+        ballots=tuple(map(_opinion, message.ballots[:])),
+        path=tuple(map(_opinion, message.path[:])),
+    )
