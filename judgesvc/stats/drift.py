@@ -18,6 +18,7 @@ BETS = (0.03, 0.06, 0.12, 0.25, 0.5)
 HORIZON = 500  # Half of all the stake is placed within this many observations.
 
 _BETS = np.array(BETS)[:, np.newaxis]
+_LOG_ON_HIT = np.log1p(-_BETS)
 _CHUNK = 2048  # Bounds both the rounding of the running sums and the work past a breach.
 
 Bits = Sequence[int] | NDArray[np.bool_] | NDArray[np.uint8]  # 1 where judge and person agree.
@@ -84,7 +85,7 @@ def advance(detector: Detector, bits: Bits, floor: float) -> Detector:
 def _advance_chunk(detector: Detector, agreed: NDArray[np.bool_], floor: float) -> Detector:
     # The recurrence r = (r + stake) * factor, unrolled in logs so that it cannot overflow early.
     t = detector.t + np.arange(1, len(agreed) + 1)
-    factors = np.where(agreed, *_log_factors(floor))
+    factors = np.where(agreed, _LOG_ON_HIT, _log_on_miss(floor))
     growth = factors.cumsum(axis=1)
     with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
         placed = _log_stakes(t) - (growth - factors)
@@ -103,14 +104,16 @@ def upper_bound(bits: Bits) -> float:
     if agreed.all():
         return 1.0
     t = len(agreed)
-    hits = agreed[::-1].cumsum()[::-1].astype(np.float64)
-    misses = np.arange(t, 0, -1) - hits
-    stakes = _log_stakes(np.arange(1, t + 1))
+    hits = agreed[::-1].cumsum()[::-1]
+    # Only misses pay according to the floor, so stakes that face the same misses are summed once.
+    starts = np.flatnonzero(np.concatenate(([True], ~agreed[:-1])))
+    misses = t - starts - hits[starts]
+    after_hits = _log_stakes(np.arange(1, t + 1)) + hits * _LOG_ON_HIT
+    stakes = np.logaddexp.reduceat(after_hits, starts, axis=1)
     needed = math.log(len(BETS) * (ALARM - HORIZON / (t + HORIZON)))
 
     def excess(agreement: float) -> float:
-        on_hit, on_miss = _log_factors(agreement)
-        worth = stakes + hits * on_hit + misses * on_miss
+        worth = stakes + misses * _log_on_miss(agreement)
         peak = worth.max()
         return float(peak + np.log(np.exp(worth - peak).sum()) - needed)
 
@@ -122,9 +125,10 @@ def _as_array(bits: Bits) -> NDArray[np.bool_]:
     return np.frombuffer(bits, np.uint8) > 0 if isinstance(bits, bytes) else np.asarray(bits) > 0
 
 
-def _log_factors(agreement: float) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """What an agreement and a disagreement multiply each bet by."""
-    return np.log1p(-_BETS), np.log1p(_BETS * agreement / (1 - agreement))
+def _log_on_miss(agreement: float) -> NDArray[np.float64]:
+    """What a disagreement multiplies each bet by, at odds that are fair for this agreement."""
+    logs: NDArray[np.float64] = np.log1p(_BETS * agreement / (1 - agreement))
+    return logs
 
 
 def _log_stakes(t: NDArray[np.int64]) -> NDArray[np.float64]:

@@ -73,8 +73,9 @@ def _more_labels(sample: Sample, alpha: float, delta: float) -> int | None:
     regions = candidates(usable, delta)
     if not regions:
         return None
-    more = max(10.0, len(sample) / 10)
-    while more <= MOST_LABELS:
+    # The rows that were refused stay in the next fit, and a small top-up would not outweigh them.
+    more = max(10.0, len(sample) / 2)
+    while more <= max(MOST_LABELS, len(sample)):
         total = len(usable) * (1 + more / len(sample))
         if _chance_of_region(regions, total, alpha, delta) >= LIKELY:
             return int(float(f"{more:.2g}"))
