@@ -77,7 +77,8 @@ def _json_object(text: str) -> dict[str, Any]:
 
 
 def _assignment(text: str) -> tuple[str, Any]:
-    from ruamel.yaml import YAML, YAMLError
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
 
     key, equals, value = text.partition("=")
     if not equals:

@@ -1,0 +1,77 @@
+"""Anthropic's Messages API."""
+
+import msgspec
+from yarl import URL
+
+from judgesvc_sidecar.chat.backend import Block, Body, ChatBackend, Completion, text_of
+from judgesvc_sidecar.chat.framing import Question
+from judgesvc_sidecar.chat.provider import endpoint
+from judgesvc_sidecar.protocol import Cause, Usage
+from judgesvc_sidecar.settings import AnthropicSettings, SettingsError
+
+API_VERSION = "2023-06-01"
+
+_CAUSE_OF_STOP = {
+    "max_tokens": Cause.TRUNCATED,
+    "model_context_window_exceeded": Cause.TRUNCATED,
+    "pause_turn": Cause.TRUNCATED,
+    "refusal": Cause.REFUSED,
+}
+
+
+class _Usage(msgspec.Struct, frozen=True):
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_creation_input_tokens: int | None = None
+    cache_read_input_tokens: int | None = None
+
+    def total(self) -> Usage:
+        cached = (self.cache_creation_input_tokens or 0) + (self.cache_read_input_tokens or 0)
+        return Usage(self.input_tokens + cached, self.output_tokens)
+
+
+class _Reply(msgspec.Struct, frozen=True):
+    content: list[Block]
+    stop_reason: str | None = None
+    model: str | None = None
+    usage: _Usage | None = None
+
+
+_decode = msgspec.json.Decoder(_Reply).decode
+
+
+class Anthropic(ChatBackend):
+    def __init__(self, settings: AnthropicSettings) -> None:
+        output_config = settings.extra_body.get("output_config", {})
+        if not isinstance(output_config, dict):
+            raise SettingsError("extra_body", "output_config must be a mapping")
+        self._output_config = output_config
+        # Anthropic's own SDK leaves `/v1` out of a base URL, and most gateways put it in.
+        versioned = URL(settings.base_url).path.rstrip("/").endswith("/v1")
+        url = endpoint(settings.base_url, "/messages" if versioned else "/v1/messages")
+        super().__init__(settings, url, {"max_tokens": settings.max_tokens})
+
+    def _headers(self, key: str | None) -> dict[str, str]:
+        return {"anthropic-version": API_VERSION} | ({"x-api-key": key} if key else {})
+
+    def _judging_fields(self, question: Question, material: str, sample: int) -> Body:
+        fields: Body = {
+            "system": question.instructions,
+            "messages": [{"role": "user", "content": material}],
+        }
+        if self._structured:
+            schema = {"type": "json_schema", "schema": question.schema}
+            fields["output_config"] = {"format": schema, **self._output_config}
+        return fields
+
+    def _completion(self, reply: bytes) -> Completion:
+        parsed = _decode(reply)
+        return Completion(
+            text=text_of(parsed.content),
+            cause=_CAUSE_OF_STOP.get(parsed.stop_reason or ""),
+            model=parsed.model,
+            usage=parsed.usage.total() if parsed.usage else None,
+        )
+
+
+create = Anthropic

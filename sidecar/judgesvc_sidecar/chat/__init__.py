@@ -1,0 +1,1 @@
+"""What the backends that ask a chat model share: framing, calling and reading."""

@@ -1,0 +1,139 @@
+"""One HTTP call to a provider, and the one table from its failures to the protocol's causes."""
+
+import contextlib
+import logging
+import math
+import re
+import time
+import urllib.request
+from collections.abc import Callable, Mapping
+from datetime import UTC
+from email.utils import parsedate_to_datetime
+from functools import cache, cached_property
+
+import aiohttp
+from multidict import CIMultiDict
+from yarl import URL
+
+from judgesvc_sidecar.protocol import UNREACHED, Cause, Failure
+from judgesvc_sidecar.settings import ChatSettings, SettingsError
+
+KEY_REFRESH_S = 1.0
+
+_CAUSE_OF_STATUS = {
+    401: Cause.UNAUTHORIZED,
+    403: Cause.UNAUTHORIZED,
+    413: Cause.TOO_LONG,
+    429: Cause.RATE_LIMITED,
+}
+# Providers answer 400 for these two as well, and tell them apart only in the body.
+_CAUSE_OF_BAD_REQUEST = {
+    Cause.TOO_LONG: re.compile(
+        rb"context_length_exceeded|exceed_context_size|maximum context length|prompt is too long"
+    ),
+    Cause.CONTENT_FILTERED: re.compile(rb'"(content_filter|content_policy_violation)"'),
+}
+
+
+class Provider:
+    """Tries once: retrying is the service's job."""
+
+    def __init__(
+        self,
+        settings: ChatSettings,
+        url: URL,
+        headers_for_key: Callable[[str | None], dict[str, str]],
+    ) -> None:
+        self._settings = settings
+        self._url = url
+        self._proxy = _proxy_for(url)
+        self._headers_for_key = headers_for_key
+        self._read_headers()
+
+    @cached_property
+    def _session(self) -> aiohttp.ClientSession:
+        # Made on first use, inside the loop. The service bounds the calls and their time.
+        return aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, ssl=self._settings.tls_context() or True),
+            timeout=aiohttp.ClientTimeout(),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            proxy=self._proxy,
+        )
+
+    async def post(self, body: bytes) -> bytes | Failure:
+        if self._settings.api_key_file and time.monotonic() - self._read_at > KEY_REFRESH_S:
+            with contextlib.suppress(SettingsError):  # Mid-rotation: keep the last key.
+                self._read_headers()
+        try:
+            # A redirect would carry the key to another host.
+            async with self._session.post(
+                self._url, data=body, headers=self._headers, allow_redirects=False
+            ) as response:
+                reply = await _read_at_most(response, self._settings.max_provider_bytes)
+        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
+            _warn_once(f"cannot reach {self._url.origin()} ({type(error).__name__})")
+            return UNREACHED
+        if not 200 <= response.status < 300:
+            cause = _cause(response.status, reply or b"")
+            return Failure(cause, response.status, _retry_after(response.headers))
+        return Failure(Cause.TOO_LONG) if reply is None else reply
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    def _read_headers(self) -> None:
+        self._read_at = time.monotonic()
+        headers = CIMultiDict({"Content-Type": "application/json", "User-Agent": "judgesvc"})
+        headers.update(self._headers_for_key(self._settings.read_key()))
+        headers.update(self._settings.extra_headers)
+        self._headers = headers
+
+
+def endpoint(base_url: str, path: str) -> URL:
+    """The path under the base URL, keeping its query. The URL may already end in the path."""
+    base = URL(base_url)
+    return base.with_path(base.path.rstrip("/").removesuffix(path) + path, keep_query=True)
+
+
+async def _read_at_most(response: aiohttp.ClientResponse, limit: int) -> bytes | None:
+    chunks, size = [], 0
+    while chunk := await response.content.readany():
+        size += len(chunk)
+        if size > limit:
+            return None
+        chunks.append(chunk)
+    return b"".join(chunks)
+
+
+def _cause(status: int, body: bytes) -> Cause:
+    if status == 400:
+        for cause, pattern in _CAUSE_OF_BAD_REQUEST.items():
+            if pattern.search(body):
+                return cause
+    return _CAUSE_OF_STATUS.get(status, Cause.UPSTREAM_ERROR)
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    text = headers.get("Retry-After", "")
+    try:
+        seconds = float(text)
+    except ValueError:
+        try:
+            date = parsedate_to_datetime(text)
+        except (ValueError, OverflowError):
+            return None
+        seconds = date.replace(tzinfo=date.tzinfo or UTC).timestamp() - time.time()
+    return max(seconds, 0.0) if math.isfinite(seconds) else None
+
+
+def _proxy_for(url: URL) -> str | None:
+    """Resolved once: aiohttp's `trust_env` would do it on a thread for every call."""
+    if urllib.request.proxy_bypass(url.host_port_subcomponent or ""):
+        return None
+    proxy = urllib.request.getproxies().get(url.scheme)
+    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
+
+
+@cache
+def _warn_once(message: str) -> None:
+    logging.getLogger("judgesvc_sidecar").warning("%s; check base_url and ca_bundle", message)

@@ -1,0 +1,130 @@
+"""Find the one verdict in a chat model's reply, or none. Nothing is repaired or guessed."""
+
+import json
+import math
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from judgesvc_sidecar.chat.framing import Question
+
+MAX_OBJECTS = 100  # Bounds the work: each failed attempt to decode may scan the whole reply.
+
+Pairs = list[tuple[str, Any]]
+
+# Pairs keep a repeated key visible. `strict=False` allows raw line breaks inside strings.
+_decode_at = json.JSONDecoder(object_pairs_hook=list, strict=False).raw_decode
+_LEADING_THOUGHT = re.compile(r"\s*<(think|thinking)>")
+# Some chat templates open the think block themselves, so the reply holds only its end.
+_LANDMARK = re.compile(r'\{\s*"|</think>')
+_LEVEL = re.compile(r"-?[0-9]{1,9}")
+_NOT_ALPHANUMERIC = re.compile(r"\W+")
+
+
+class Reading(msgspec.Struct, frozen=True):
+    choice: str | int
+    reasoning: str | None
+
+
+class Token(msgspec.Struct, frozen=True):
+    token: str
+    logprob: float
+
+
+def read(reply: str, question: Question, material: str) -> Reading | None:
+    """The judge's own choice, if every verdict that it gave agrees and is one of those offered."""
+    objects, prose = _split(after_thinking(reply))
+    if _field_pattern(question.field).search(prose):
+        return None  # A verdict in a broken object may contradict, or enclose, a whole one.
+    quotable = _letters(material) if question.field in material else ""
+    choices: set[str | int | None] = set()
+    reasoning = None
+    for source, pairs in objects:
+        values = [value for key, value in pairs if key.lower() == question.field]
+        if values and not (quotable and _letters(source) in quotable):
+            choices.update(_choice(value, question) for value in values)
+            reasoning = dict(pairs).get("reasoning")
+    if len(choices) != 1 or (choice := choices.pop()) is None:
+        return None
+    return Reading(choice, reasoning if isinstance(reasoning, str) else None)
+
+
+def confidence(tokens: Sequence[Token], question: Question, choice: str | int) -> float | None:
+    """The probability of the tokens that spell the choice."""
+    # The tokens may hold a code fence or thinking that the content lacks, so they are searched.
+    text = "".join(token.token for token in tokens)
+    spellings = [
+        match.span(1)
+        for match in _field_pattern(question.field).finditer(text)
+        if match[1].lower() == str(choice).lower()
+    ]
+    if not spellings:
+        return None
+    start, end = spellings[-1]
+    position, logprob = 0, 0.0
+    for token in tokens:
+        if position < end and position + len(token.token) > start:
+            logprob += token.logprob
+        position += len(token.token)
+    return math.exp(logprob) if logprob <= 0 else None
+
+
+def after_thinking(reply: str) -> str:
+    opening = _LEADING_THOUGHT.match(reply)
+    return reply.partition(f"</{opening[1]}>")[2] if opening else reply
+
+
+def _split(text: str) -> tuple[list[tuple[str, Pairs]], str]:
+    """The text's outermost JSON objects, each with its source, and everything else."""
+    objects: list[tuple[str, Pairs]] = []
+    prose: list[str] = []
+    position = prose_start = 0
+    for _ in range(MAX_OBJECTS + 1):
+        landmark = _LANDMARK.search(text, position)
+        if landmark is None:
+            return objects, " ".join([*prose, text[prose_start:]])
+        start = landmark.start()
+        if landmark[0] == "</think>":
+            objects, prose = [], []
+            position = prose_start = landmark.end()
+            continue
+        try:
+            pairs, position = _decode_at(text, start)
+        except json.JSONDecodeError as error:
+            position = max(error.pos, start + 1)
+        except (RecursionError, ValueError):  # Too deep, or an integer of thousands of digits.
+            break
+        else:
+            objects.append((text[start:position], pairs))
+            prose.append(text[prose_start:start])
+            prose_start = position
+    return [], ""
+
+
+def _choice(value: object, question: Question) -> str | int | None:
+    if not isinstance(question.choices, range):
+        label = value.strip().lower() if isinstance(value, str) else None
+        return next((choice for choice in question.choices if choice.lower() == label), None)
+    match value:
+        case bool():
+            return None
+        case int():
+            level = value
+        case float() if value.is_integer():
+            level = int(value)
+        case str() if _LEVEL.fullmatch(value):
+            level = int(value)
+        case _:
+            return None
+    return level if level in question.choices else None
+
+
+def _field_pattern(field: str) -> re.Pattern[str]:
+    return re.compile(rf'"{field}"\s*:\s*"?(-?\w*)', re.IGNORECASE)
+
+
+def _letters(text: str) -> str:
+    """So that a quotation is recognised through new spacing, quotes or escapes."""
+    return _NOT_ALPHANUMERIC.sub("", text).lower()
