@@ -1,0 +1,38 @@
+"""What commands print: results on stdout; progress and warnings on stderr."""
+
+from typing import Annotated
+
+import typer
+
+from judgesvc.cli.output.records import Format, RecordWriter, write_json, write_records
+from judgesvc.cli.output.table import Column
+from judgesvc.cli.output.terminal import emit, note, plain, progress, stderr, stdout, warn
+
+FormatOption = Annotated[
+    Format, typer.Option("--format", case_sensitive=False, help="How to print the results.")
+]
+MapOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--map",
+        metavar="FIELD=COLUMN",
+        help="Name the column behind a field, as in output=answer. May repeat.",
+    ),
+]
+
+__all__ = [
+    "Column",
+    "Format",
+    "FormatOption",
+    "MapOption",
+    "RecordWriter",
+    "emit",
+    "note",
+    "plain",
+    "progress",
+    "stderr",
+    "stdout",
+    "warn",
+    "write_json",
+    "write_records",
+]

@@ -1,0 +1,136 @@
+"""Write records as a table, JSON, JSON Lines or CSV, in constant memory."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from enum import StrEnum
+from types import TracebackType
+from typing import Any, Self
+
+import msgspec
+
+from judgesvc.cli.output.table import Column, Record, Table, look_up
+from judgesvc.cli.output.terminal import emit, plain, stdout
+
+BATCH_ROWS = 200
+_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
+_NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
+# Legal in JSON as they are, but a terminal acts on them and `splitlines` breaks at some.
+_ESCAPED_IN_JSON = re.compile(r"[\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
+_encode = msgspec.json.Encoder().encode
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+    JSONL = "jsonl"
+    CSV = "csv"
+
+
+def _json(value: Any, indent: int = -1) -> str:
+    data = _encode(value)
+    text = (data if indent < 0 else msgspec.json.format(data, indent=indent)).decode()
+    if text.isascii():
+        return text
+    return _ESCAPED_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def _csv_cell(value: Any, on_terminal: bool) -> str:
+    """Absent is an empty cell. Text that a spreadsheet would run gets a leading apostrophe."""
+    if value is None:
+        return ""
+    if not isinstance(value, str):
+        text = _json(value)
+    else:
+        text = plain(value, keep_lines=True) if on_terminal else value
+        text = "'" + text if _FORMULA.match(text) else text
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+
+
+class RecordWriter:
+    """A context manager. JSON keeps the whole record; a table and CSV show `columns`.
+
+    Records go out in batches, or at `flush()`. A table takes its widths from the first batch,
+    or from `sample`. With no `columns`, they are the keys of the first batch.
+    """
+
+    def __init__(
+        self,
+        form: Format,
+        columns: Sequence[Column | str] = (),
+        *,
+        sample: Sequence[Record] = (),
+        to: Callable[[str], object] = emit,
+    ) -> None:
+        self._form, self._sample, self._to = form, sample, to
+        self._columns = [Column(c) if isinstance(c, str) else c for c in columns]
+        self._on_terminal = to is emit and stdout.is_terminal
+        self._waiting: list[Record] = []
+        self._table: Table | None = None
+        self._started = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        """After an error a JSON array stays open, so that it cannot pass for a whole result."""
+        self.flush()
+        if kind is None and not self._started:
+            self._to(self._opening([]))
+        if kind is None and self._form is Format.JSON:
+            self._to("\n]\n" if self._started else "]\n")
+
+    def write(self, record: Record) -> None:
+        self._waiting.append(record)
+        if len(self._waiting) >= BATCH_ROWS:
+            self.flush()
+
+    def flush(self) -> None:
+        records, self._waiting = self._waiting, []
+        if records:
+            opening = "" if self._started else self._opening(records)
+            text, self._started = opening + self._body(records), True
+            self._to(text)
+
+    def _opening(self, records: Sequence[Record]) -> str:
+        if self._form in (Format.JSON, Format.JSONL):
+            return "[" if self._form is Format.JSON else ""
+        keys = dict.fromkeys(key for record in records for key in record)
+        self._columns = self._columns or [Column(key) for key in keys]
+        if not self._columns:
+            return ""
+        if self._form is Format.CSV:
+            return self._csv_line(column.key for column in self._columns)
+        colour = self._on_terminal and not stdout.no_color and not stdout.is_dumb_terminal
+        self._table = Table(self._columns, self._sample or records, stdout.width, colour)
+        return self._table.heading()
+
+    def _body(self, records: Sequence[Record]) -> str:
+        if self._table:
+            return "".join(map(self._table.row, records))
+        if self._form is Format.CSV:
+            keys = [column.key for column in self._columns]
+            return "".join(self._csv_line(look_up(r, key) for key in keys) for r in records)
+        if self._form is Format.JSONL:
+            return "\n".join(map(_json, records)) + "\n"
+        return (",\n" if self._started else "\n") + ",\n".join(map(_json, records))
+
+    def _csv_line(self, values: Iterable[Any]) -> str:
+        return ",".join([_csv_cell(value, self._on_terminal) for value in values]) + "\n"
+
+
+def write_records(
+    records: Iterable[Record], form: Format, columns: Sequence[Column | str] = ()
+) -> None:
+    with RecordWriter(form, columns) as writer:
+        for record in records:
+            writer.write(record)
+
+
+def write_json(value: Any, form: Format = Format.JSON) -> None:
+    """Print one result, such as a report: indented, or on one line for JSON Lines."""
+    emit(_json(value, indent=-1 if form is Format.JSONL else 2) + "\n")

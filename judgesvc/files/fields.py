@@ -1,0 +1,134 @@
+"""The fields of a row, and how a cell or a JSON value becomes each."""
+
+import ast
+import json
+import re
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from judgesvc.core.errors import InvalidInput
+from judgesvc.files.json_records import decode_json
+
+ITEM_FIELDS = ("id", "input", "output", "output_b", "references", "context", "messages", "tools")
+REQUEST_FIELDS = (*ITEM_FIELDS, "request_id", "segment", "group")
+FIELDS = (*REQUEST_FIELDS, "label", "note", "annotators")
+LIST_FIELDS = frozenset({"references", "context"})
+MAP_FIELDS = frozenset({"segment", "annotators"})
+OTHER_NAMES = {"references": ("reference",), "context": ("contexts",), "output": ("output_a",)}
+
+_OPENS_LIST_OF_TEXTS = re.compile(r"""\s*\[\s*(["'“])""")
+_MAX_PYTHON_LITERAL_CHARS = 2**20
+
+Convert = Callable[[Any, bool], Any]
+"""Takes a value and whether it is a table's cell. Returns `None` for "absent"."""
+
+
+def as_text(value: Any, tabular: bool = False) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, int | float):
+        return repr(value).removesuffix(".0")
+    kind = "an object" if isinstance(value, Mapping) else "a list"
+    raise InvalidInput(f"holds {kind}, not a text; name a part of it, as in --map FIELD=COLUMN.KEY")
+
+
+def _name(value: Any, tabular: bool) -> str | None:
+    return as_text(value).strip() or None
+
+
+def _as_given(value: Any, tabular: bool) -> Any:
+    return value.strip() or None if isinstance(value, str) else value
+
+
+def parse_cell(cell: str) -> Any:
+    """Read a list or an object written in a cell as JSON, or as pandas writes one."""
+    try:
+        return decode_json(cell)
+    except InvalidInput as error:
+        if "'" not in cell or len(cell) > _MAX_PYTHON_LITERAL_CHARS:
+            raise
+        try:
+            return _python_literal(cell.strip())
+        except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+            raise error from None
+
+
+def _python_literal(cell: str) -> Any:
+    with warnings.catch_warnings(action="ignore"):
+        value = ast.literal_eval(cell)
+    # Only Python's own spelling is safe: it would read numpy's ['a' 'b'] as ['ab'].
+    if repr(value) != cell:
+        raise ValueError
+    return decode_json(json.dumps(value))
+
+
+def _texts(value: Any, tabular: bool) -> list[str] | None:
+    if tabular and isinstance(value, str) and value.lstrip().startswith("["):
+        try:
+            value = parse_cell(value)
+        except InvalidInput:
+            if _OPENS_LIST_OF_TEXTS.match(value):
+                raise InvalidInput(
+                    'starts like a list but is not one; write it as JSON: ["one", "two"]'
+                ) from None
+    parts = value if isinstance(value, list) else [value]
+    texts = [as_text(part) for part in parts if part is not None]
+    return [text for text in texts if text and not text.isspace()] or None
+
+
+def _structure(value: Any, example: str) -> Any:
+    if not isinstance(value, str):
+        return value
+    try:
+        return parse_cell(value) if value.strip() else None
+    except InvalidInput as error:
+        raise InvalidInput(f"must be {example} ({error})") from None
+
+
+def _objects(value: Any, tabular: bool) -> list[dict[str, Any]] | None:
+    example = "a JSON list of objects"
+    value = _structure(value, example)
+    if value and not (isinstance(value, list) and all(isinstance(part, dict) for part in value)):
+        raise InvalidInput(f"must be {example}")
+    return value or None
+
+
+def _map_of(convert: Convert, advice: str) -> Convert:
+    def read(value: Any, tabular: bool) -> dict[str, Any] | None:
+        if isinstance(value, str) and value.lstrip()[:1] in ("{", ""):
+            value = _structure(value, "a JSON object")
+        if value is None or value == []:
+            return None
+        if not isinstance(value, dict):
+            raise InvalidInput(f"must be a JSON object; or give the column a name, as in {advice}")
+        entries = {key: convert(part, False) for key, part in value.items() if part is not None}
+        return {key: part for key, part in entries.items() if part is not None} or None
+
+    return read
+
+
+_CONVERTERS: dict[str, Convert] = {
+    "id": _name,
+    "input": as_text,
+    "output": as_text,
+    "output_b": as_text,
+    "references": _texts,
+    "context": _texts,
+    "messages": _objects,
+    "tools": _objects,
+    "request_id": _name,
+    "group": _name,
+    "note": _name,
+    "segment": _map_of(_name, "--map segment.lang=COLUMN"),
+    "annotators": _map_of(_as_given, "--map annotators.alice=COLUMN"),
+}
+
+
+def converter(field: str, key: str | None) -> Convert:
+    """For a field, or for one key of a map. Labels and a caller's own fields keep their type."""
+    if key is not None:
+        return _name if field == "segment" else _as_given
+    return _CONVERTERS.get(field, _as_given)

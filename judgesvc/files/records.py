@@ -1,0 +1,78 @@
+"""What every reader yields, and the limits that they share."""
+
+import io
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, TextIO
+
+from msgspec import Struct
+
+from judgesvc.core.errors import InvalidInput
+
+MAX_ROW_CHARS = 16 * 2**20
+MAX_DEPTH = 64
+STDIN = Path("-")
+NOT_UTF8 = 'the text is not UTF-8; save the file as UTF-8 (in Excel, "CSV UTF-8" or .xlsx)'
+TOO_LONG = f"the row is longer than the limit of {MAX_ROW_CHARS:,} characters"
+
+
+class Record(Struct, frozen=True):
+    """A row before its columns are matched to fields. A table's `cells` are all text."""
+
+    place: str
+    names: tuple[str, ...]
+    cells: Sequence[Any]
+    tabular: bool = False
+
+
+class BadRow(Struct, frozen=True):
+    """A row that cannot be used. The rows around it are unaffected."""
+
+    place: str
+    message: str
+    id: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.message}"
+
+
+class Unreadable(Struct, frozen=True):
+    """A cell with no usable value. It breaks its row only if a field needs it."""
+
+    why: str
+
+
+Records = Iterator[Record | BadRow]
+
+
+def name_of(path: Path) -> str:
+    return "stdin" if path == STDIN else str(path)
+
+
+def open_text(path: Path, newline: str | None) -> TextIO:
+    """Open as UTF-8. Other bytes become lone surrogates, so that they break only their own row."""
+    binary = io.BufferedReader(
+        io.FileIO(sys.stdin.fileno(), closefd=False) if path == STDIN else io.FileIO(path)
+    )
+    if b"\0" in binary.peek()[:32]:
+        binary.close()
+        raise InvalidInput(f"{name_of(path)} line 1: {NOT_UTF8}")
+    return io.TextIOWrapper(binary, "utf-8-sig", "surrogateescape", newline)
+
+
+def bounded_lines(stream: TextIO) -> Iterator[str]:
+    """Yield each line. One over the limit is cut just past it, for the reader to refuse."""
+    while line := stream.readline(MAX_ROW_CHARS + 1):
+        rest = line
+        while len(rest) > MAX_ROW_CHARS and not rest.endswith("\n"):
+            rest = stream.readline(MAX_ROW_CHARS + 1)
+        yield line
+
+
+def is_utf8(text: str) -> bool:
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        return False
+    return True

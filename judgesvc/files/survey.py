@@ -1,0 +1,96 @@
+"""Check, before any row is used, that a file has the columns that a command needs."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from difflib import get_close_matches
+from typing import Any
+
+from judgesvc.core.errors import InvalidInput
+from judgesvc.files.columns import ABSENT, ColumnMap, Layout, Mapped
+from judgesvc.files.header import fold
+from judgesvc.files.records import Record
+
+Required = Sequence[str | tuple[str, ...]]
+"""Fields that need a column. Of those in a tuple, any one will do."""
+
+_MAX_NAMES = 500
+_USUAL_NAMES = {
+    "input": ("question", "prompt", "instruction", "query", "userinput"),
+    "output": ("answer", "response", "completion", "prediction", "actualoutput", "text"),
+    "label": ("human", "gold", "humanlabel"),
+}
+
+
+class Survey:
+    """Watches records until every required and every mapped column has been seen."""
+
+    def __init__(self, columns: ColumnMap, required: Required) -> None:
+        self._unseen = [entry for entry in columns.entries if entry.column]
+        mapped = {entry.field for entry in columns.entries}
+        choices = [(need,) if isinstance(need, str) else need for need in required]
+        self._lacking = [choice for choice in choices if mapped.isdisjoint(choice)]
+        self._names: dict[str, None] = {}
+        self._paths: dict[str, None] = {}
+        self.has_rows = False
+
+    @property
+    def satisfied(self) -> bool:
+        return self.has_rows and not (self._unseen or self._lacking)
+
+    def see(self, record: Record, layout: Layout) -> None:
+        self.has_rows = True
+        for source in layout.sources:
+            self._lacking = [choice for choice in self._lacking if source.field not in choice]
+            if source.mapped in self._unseen:
+                with suppress(InvalidInput):
+                    if source.find(record) is not ABSENT:
+                        self._unseen.remove(source.mapped)
+        if len(self._names) < _MAX_NAMES:
+            self._names.update(dict.fromkeys(filter(None, record.names)))
+        if self._unseen and len(self._paths) < _MAX_NAMES:
+            tree = dict(zip(record.names, record.cells, strict=True))
+            self._paths.update(dict.fromkeys(_paths(tree, depth=4)))
+
+    @property
+    def awaits_only_paths(self) -> bool:
+        """Whether later rows of a table could still help: its columns are those of its header."""
+        heads = {fold(name) for name in self._names}
+        return not self._lacking and all(
+            fold(entry.column.partition(".")[0]) in heads for entry in self._unseen
+        )
+
+    def complaint(self, file: str) -> str:
+        names = [name[:60] for name in self._names]
+        listed = ", ".join(names[:20]) + (", …" if len(names) > 20 else "")
+        if self._unseen:
+            return self._no_such_column(file, self._unseen[0], listed)
+        fields = [choice[0] for choice in self._lacking]
+        maps = " ".join(f"--map {_quoted(f'{field}={self._guess(field)}')}" for field in fields)
+        no_input = " (--map input= if nothing was asked)" if "input=COLUMN" in maps else ""
+        return (
+            f"{file} has no column for {' or '.join(fields)}; say which to use with "
+            f"{maps}{no_input}. Its columns are: {listed}"
+        )
+
+    def _no_such_column(self, file: str, entry: Mapped, listed: str) -> str:
+        paths = {fold(path): path for path in self._paths}
+        close = get_close_matches(fold(entry.column), paths, n=1)
+        hint = f"did you mean {paths[close[0]]}?" if close else f"its columns are: {listed}"
+        return f"--map {entry}: {file} has no column {entry.column}; {hint}"
+
+    def _guess(self, field: str) -> str:
+        names = {fold(name): name for name in self._names}
+        usual = [name for name in _USUAL_NAMES.get(field, ()) if name in names]
+        close = usual or get_close_matches(fold(field), names, n=1, cutoff=0.75)
+        return names[close[0]] if close else "COLUMN"
+
+
+def _quoted(option: str) -> str:
+    return f'"{option}"' if " " in option else option
+
+
+def _paths(tree: dict[str, Any], depth: int) -> Iterator[str]:
+    for name, value in tree.items():
+        yield name
+        if depth and isinstance(value, dict):
+            yield from (f"{name}.{path}" for path in _paths(value, depth - 1))

@@ -1,0 +1,142 @@
+"""Stream the rows of one sheet of an Excel workbook, as the text that its cells stand for."""
+
+import datetime
+import warnings
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence, Set
+from contextlib import ExitStack, closing
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import openpyxl
+from openpyxl.utils.escape import unescape
+
+from judgesvc.core.errors import InvalidInput, nearest_hint
+from judgesvc.files.header import HEADER_SEARCH_ROWS, Header, find_header, is_filler
+from judgesvc.files.records import Record, Records, Unreadable
+
+MAX_UNPACKED_BYTES = 512 * 2**20
+_DAMAGED = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    LookupError,
+    SyntaxError,
+    TypeError,
+    ValueError,
+)
+_Cells = list[str | Unreadable]
+
+
+def read_xlsx(path: Path, sheet: str | None, wanted: Set[str]) -> Records:
+    # openpyxl warns of styles and extensions that it would lose on saving; we only read.
+    warnings.filterwarnings("ignore", module=r"openpyxl\.")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            unpacked = sum(part.file_size for part in archive.infolist())
+        if unpacked > MAX_UNPACKED_BYTES:
+            raise InvalidInput(
+                f"{path} unpacks to {unpacked // 2**20:,} MiB; the limit is "
+                f"{MAX_UNPACKED_BYTES // 2**20} MiB. Save the sheet as CSV UTF-8"
+            )
+        with closing(openpyxl.load_workbook(path, read_only=True)) as book:
+            yield from _records(path, book, sheet, wanted)
+    except _DAMAGED:
+        raise InvalidInput(
+            f"{path} is damaged, has a password or is not an .xlsx workbook; save it again as .xlsx"
+        ) from None
+
+
+def _records(path: Path, book: Any, sheet: str | None, wanted: Set[str]) -> Records:
+    chosen = _choose_sheet(path, book, sheet, wanted)
+    if not chosen:
+        return
+    title, header = chosen
+    where = f"{path}#{title}" if len(book.worksheets) > 1 else path
+    width = len(header.names)
+    for number, cells in enumerate(_rows(path, book[title]), 1):
+        cells = cells[:width] + [""] * (width - len(cells))
+        if number > header.position + 1 and not is_filler(cells, header.names):
+            yield Record(f"{where} row {number}", header.names, cells, tabular=True)
+
+
+def _choose_sheet(
+    path: Path, book: Any, named: str | None, wanted: Set[str]
+) -> tuple[str, Header] | None:
+    """Take the sheet that was named, or else the one visible sheet whose header fits best."""
+    titles = [sheet.title for sheet in book.worksheets]
+    if named is None:
+        titles = [title for title in titles if book[title].sheet_state == "visible"]
+    elif matching := [title for title in titles if title.casefold() == named.casefold()]:
+        titles = matching
+    else:
+        raise InvalidInput(f"{path} has no sheet {named}; {nearest_hint(named, titles)}")
+    headers = {}
+    for title in titles:
+        top = list(islice(_rows(path, book[title]), HEADER_SEARCH_ROWS))
+        if header := find_header(top, wanted):
+            headers[title] = header
+    if not headers:
+        return None
+    best = max(headers, key=lambda title: headers[title].rank)
+    # Two known names make a sheet look like data; taking another would drop its rows unseen.
+    enough = max(1, min(2, headers[best].known))
+    rivals = [title for title, header in headers.items() if header.known >= enough]
+    if len(rivals) > 1:
+        raise InvalidInput(
+            f"{path} has rows on several sheets ({', '.join(rivals)}); "
+            f"name one, as in '{path}#{best}'"
+        )
+    return best, headers[best]
+
+
+def _all_rows(sheet: Any) -> Iterator[Sequence[Any]]:
+    sheet.reset_dimensions()  # Some programs record a wrong size, which would hide rows.
+    return iter(sheet.iter_rows())
+
+
+def _rows(path: Path, sheet: Any) -> Iterator[_Cells]:
+    """openpyxl gives formulas or their results, so the first formula opens a second reading."""
+    with ExitStack() as stack:
+        results: Iterator[Sequence[Any]] | None = None
+        for index, row in enumerate(_all_rows(sheet)):
+            if results is None and any(cell.data_type == "f" for cell in row):
+                book = openpyxl.load_workbook(path, read_only=True, data_only=True)
+                stack.callback(book.close)
+                results = islice(_all_rows(book[sheet.title]), index, None)
+            values = row if results is None else next(results)
+            yield [
+                _text(value, cell.data_type == "f") for cell, value in zip(row, values, strict=True)
+            ]
+
+
+def _text(cell: Any, is_formula: bool) -> str | Unreadable:
+    value = cell.value
+    if value is None:
+        if is_formula and cell.data_type != "str":
+            return Unreadable(
+                f"cell {cell.coordinate} is a formula with no saved result; "
+                "open the workbook in a spreadsheet program and save it"
+            )
+        return ""
+    if cell.data_type == "e":
+        return Unreadable(f"cell {cell.coordinate} shows the error {value[:16]}; correct it")
+    if isinstance(value, str):
+        return unescape(value).replace("\r\n", "\n")
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, int | float):
+        return _number(value, cell.number_format)
+    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
+        return value.date().isoformat()
+    return str(value)
+
+
+def _number(value: float, number_format: str) -> str:
+    """Excel keeps 15 digits. A percent sign and leading zeros are part of what was typed."""
+    if number_format.endswith("0%"):
+        return f"{value * 100:.15g}%"
+    text = str(value) if isinstance(value, int) else f"{value:.15g}"
+    return text.zfill(len(number_format)) if set(number_format) == {"0"} else text

@@ -1,0 +1,24 @@
+"""Offer the samples of a regression dataset as rows."""
+
+from pathlib import Path
+
+import msgspec
+
+from judgesvc.files.dataset import load_dataset
+from judgesvc.files.records import Record, Records
+
+
+def read_dataset(path: Path) -> Records:
+    """The format has no answer of its own: it is an `output` key on a sample or in its metadata."""
+    for sample in load_dataset(path).samples:
+        columns = {
+            **sample.metadata,
+            **sample.input,
+            **{f"input.{key}": value for key, value in sample.input.items()},
+            "metadata": sample.metadata,
+            "expected_output": sample.expected_output,
+            **sample.other,
+            **msgspec.to_builtins(sample.item()),
+        }
+        cells = [list(cell) if isinstance(cell, tuple) else cell for cell in columns.values()]
+        yield Record(f"{path} line {sample.line}", tuple(columns), cells)
