@@ -1,0 +1,146 @@
+import asyncio
+import json
+import threading
+
+import numpy as np
+import pytest
+
+from judgesvc_sidecar import Cause, Failure, Verdict
+from judgesvc_sidecar.kit import FunctionBackend
+from tests.sidecar.helpers import STREAM, never, request, until
+
+
+@pytest.fixture
+def kit(container):
+    return lambda judge, **limits: container(FunctionBackend(judge, "m", "1", 32, 2), **limits)
+
+
+async def test_a_function_may_return_a_bool_a_score_a_verdict_or_a_failure(kit):
+    answers = [
+        True,
+        np.bool_(False),
+        0.25,
+        Verdict(score=np.float32(0.5), confidence=0.9),
+        Failure(Cause.RATE_LIMITED, status=429, retry_after_s=2),
+    ]
+    served = await kit(lambda item, _: answers[int(item.output)])
+    assert await served.all(*"01234") == [
+        {"score": 1.0},
+        {"score": 0.0},
+        {"score": 0.25},
+        {"score": 0.5, "confidence": 0.9},
+        {"cause": "rate_limited", "status": 429, "retry_after_s": 2},
+    ]
+    assert await served.health() == {"model": "m", "version": "1", "max_batch": 32}
+
+
+async def test_an_async_function_sees_the_item_and_the_request(kit):
+    async def judge(item, asked):
+        return Verdict(winner="B", explanation=f"{asked.prompt} {item.output_b} {item.messages}")
+
+    item = {"output": "a", "output_b": "b", "messages": [{"role": "user"}], "new_field": 1}
+    verdict = await (await kit(judge)).one(item, method="pairwise", another_new_field=2)
+    assert verdict == {"winner": "B", "explanation": "Is it right? b ({'role': 'user'},)"}
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [ValueError("MARKER"), TimeoutError("MARKER"), "MARKER", None, Verdict(winner="MARKER")],
+)
+async def test_a_broken_function_costs_one_item_and_leaks_no_text(kit, caplog, answer):
+    def judge(item, _):
+        if item.output == "fine":
+            return True
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
+
+    results = await (await kit(judge)).all("MARKER", "fine")
+    assert results == [{"cause": "upstream_error", "status": 424}, {"score": 1.0}]
+    assert "judging raised" in caplog.text
+    assert "MARKER" not in caplog.text
+
+
+async def test_a_blocking_function_leaves_the_probe_answering(kit):
+    started, release = threading.Event(), threading.Event()
+    served = await kit(lambda *_: started.set() or release.wait(60))
+    call = asyncio.create_task(served.one())
+    await until(started.is_set)
+    assert (await served.health())["model"] == "m"
+    assert not call.done()
+    release.set()
+    assert await call == {"score": 1.0}
+
+
+@pytest.mark.parametrize(
+    ("body", "named"),
+    [
+        (b"", "truncated"),
+        (b'{"method": "\xff"}', ""),
+        (b'{"x": ' + b"[" * 100_000, "nested"),
+        ({"method": "reference"}, "items"),
+        (request("a", method="panel"), "method"),
+        (request({"input": "q"}), "output"),
+        (request({"output": "a", "references": "one"}), "references"),
+        (request("a", method="pairwise"), "output_b"),
+        (request("a", method="pointwise-rubric", scale=[3, 3]), "scale"),
+        (request("a", {"id": "0", "output": "b"}), "same `id`"),
+        (request(*[""] * 4097), "4096"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+async def test_a_bad_request_gets_400_naming_the_cause(kit, body, named):
+    served = await kit(lambda *_: True)
+    data = body if isinstance(body, bytes) else json.dumps(body)
+    response = await served.client.post("/v1/judge", data=data)
+    assert response.status == 400
+    assert named in (await response.json())["error"]
+
+
+@pytest.mark.parametrize("chunked", [True, None])
+async def test_a_request_over_the_limit_gets_413(kit, chunked):
+    served = await kit(lambda *_: True, max_request_bytes=1000)
+    response = await served.client.post("/v1/judge", json=request("x" * 1000), chunked=chunked)
+    assert response.status == 413
+
+
+async def test_fast_items_are_streamed_while_a_slow_one_runs(kit):
+    release = asyncio.Event()
+
+    async def judge(item, _):
+        return item.output == "fast" or await release.wait()
+
+    served = await kit(judge)
+    body = request("slow", "fast", "fast")
+    response = await served.client.post("/v1/judge", json=body, headers=STREAM)
+    assert response.content_type == "application/x-ndjson"
+    first = json.loads(await response.content.readline())
+    assert (first["model"], first["version"]) == ("m", "1")
+    assert [verdict["id"] for verdict in first["verdicts"]] == ["1", "2"]
+    release.set()
+    assert json.loads(await response.content.read())["verdicts"] == [{"id": "0", "score": 1.0}]
+
+
+@pytest.mark.parametrize("count", [0, 1, 3])
+async def test_items_that_finish_together_get_plain_json(kit, count):
+    async def judge(*_):
+        return True
+
+    served = await kit(judge)
+    response = await served.client.post("/v1/judge", json=request(*"a" * count), headers=STREAM)
+    assert response.content_type == "application/json"
+    assert len((await response.json())["verdicts"]) == count
+
+
+async def test_an_item_past_the_deadline_fails_and_its_neighbour_does_not(kit):
+    async def judge(item, _):
+        return item.output == "fast" or await never()
+
+    results = await (await kit(judge)).all("slow", "fast", deadline_ms=20)
+    assert results == [{"cause": "upstream_error"}, {"score": 1.0}]
+
+
+@pytest.mark.parametrize("name", ["", "é", "a\nb", "x" * 129, 1])
+def test_a_version_that_the_service_would_refuse_is_refused_at_the_start(name):
+    with pytest.raises(ValueError, match="printable ASCII"):
+        FunctionBackend(lambda *_: True, "m", name, 32, 1)
