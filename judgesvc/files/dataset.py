@@ -52,8 +52,8 @@ class Sample(Struct, frozen=True, kw_only=True):
                 context=context,
                 references=self.references,
             )
-        lone = next((rest[key] for key in _QUESTION_KEYS if rest.keys() == {key}), rest or "")
-        return Item(id=self.id, input=as_text(lone), context=context, references=self.references)
+        asked = question_of(rest)
+        return Item(id=self.id, input=asked, context=context, references=self.references)
 
 
 class Dataset(Struct, frozen=True):
@@ -63,11 +63,19 @@ class Dataset(Struct, frozen=True):
     layout: Layout
     """Where the list of samples stands in the text."""
     first_row: Layout
+    indent: int
+    """How far the first row sets in a nested map."""
 
 
 def as_text(value: object) -> str:
     """A text as it is, and anything else as JSON."""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def question_of(asked: Mapping[str, Any]) -> str:
+    """The question itself if the input holds nothing else, and otherwise the input as JSON."""
+    lone = (asked[key] for key in _QUESTION_KEYS if asked.keys() == {key})
+    return as_text(next(lone, asked or ""))
 
 
 def load_dataset(path: Path) -> Dataset:
@@ -125,9 +133,11 @@ def _dataset(root: Any, layouts: Mapping[int, Layout]) -> Dataset:
         except InvalidInput as error:
             raise InvalidInput(f"line {line}, samples[{index}]: {error}") from None
         samples[sample.id] = sample
-    return Dataset(
-        name, tuple(samples.values()), repetitions, layouts[id(rows)], layouts[id(rows[0])]
-    )
+    first = layouts[id(rows[0])]
+    nested = (layouts[id(value)] for value in rows[0].values() if isinstance(value, dict))
+    steps = (inner.start.column - first.start.column for inner in nested if not inner.flow)
+    indent = next((step for step in steps if 2 <= step <= 8), 2)
+    return Dataset(name, tuple(samples.values()), repetitions, layouts[id(rows)], first, indent)
 
 
 def _required(mapping: Mapping[str, Any], key: str, advice: str = "") -> Any:

@@ -37,9 +37,9 @@ def _canonical(value: object) -> str:
     if isinstance(value, Sequence):
         return "[" + ",".join(map(_canonical, value)) + "]"
     if isinstance(value, float):
-        return _float(value)
+        return float_text(value)
     if isinstance(value, int) and value not in _INT64:
-        return _float(float(Decimal(value)))
+        return float_text(float(Decimal(value)))
     return json.dumps(value)
 
 
@@ -62,7 +62,8 @@ def _number(key: str) -> float:
     return int(key) if len(key) <= 20 and key.strip().lstrip("+-").isdigit() else float(key)
 
 
-def _float(value: float) -> str:
+def float_text(value: float) -> str:
+    """The shortest digits, always with a point: `1.0`, `1.0e+25`."""
     if not math.isfinite(value):
         raise InvalidInput(_NOT_FINITE)
     shortest = Decimal(repr(value)).normalize()

@@ -1,0 +1,1 @@
+"""Production failures as regression tests: retain, promote, gate, brief."""

@@ -1,0 +1,63 @@
+"""How a run's rows are put into words, the same in a terminal, in JUnit and in a brief."""
+
+import re
+
+import msgspec
+
+from judgesvc.capture.results import BaselineRow, RowResult
+from judgesvc.core.verdict import Disclosure
+from judgesvc.files.dataset import as_text, question_of
+
+# What XML forbids, a terminal obeys, or makes text read in another order than it is stored.
+_INVISIBLE = re.compile(
+    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+
+
+def visible(text: str) -> str:
+    """Spell out control characters, apart from line breaks and tabs."""
+    return _INVISIBLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def one_line(text: str) -> str:
+    return visible(text).replace("\n", "\\n")
+
+
+def verdict_of(row: BaselineRow) -> str:
+    """As in `fail (score 0.12)` or `undecided (fault: unreachable)`."""
+    notes = [] if row.score is None else [f"score {row.score:.3g}"]
+    if isinstance(row, RowResult):
+        if row.undecided:
+            notes.append(f"{row.undecided}: {row.detail}" if row.detail else row.undecided)
+        if row.repetitions > 1:
+            notes.append(f"{row.passes} of {row.repetitions} repetitions passed")
+    return f"{row.status} ({', '.join(notes)})" if notes else row.status
+
+
+def disclosed(disclosure: Disclosure) -> str:
+    fields = msgspec.to_builtins(disclosure)
+    return ", ".join(
+        f"{name} {f'{value:.3g}' if isinstance(value, float) else as_text(value)}"
+        for name, value in fields.items()
+    )
+
+
+def evidence(row: RowResult) -> dict[str, str]:
+    """What was asked, expected and answered, and what the judge said, by heading."""
+    parts = {
+        "Asked": question_of(row.input),
+        "Expected": None if row.expected_output is None else as_text(row.expected_output),
+        "Answered": row.answer,
+        "The judge's reason": row.explanation,
+    }
+    return {heading: visible(text) for heading, text in parts.items() if text is not None}
+
+
+def plain_account(row: RowResult) -> str:
+    """A row's evidence as plain text. Indenting keeps its lines from posing as headings."""
+    parts = evidence(row)
+    if row.disclosure:
+        parts["Judge"] = visible(disclosed(row.disclosure))
+    return "\n".join(
+        f"{heading}: " + text.replace("\n", "\n    | ") for heading, text in parts.items()
+    )
