@@ -1,0 +1,131 @@
+"""Gathers items that ask the same question into one exchange."""
+
+import asyncio
+import itertools
+import time
+
+from judgesvc.core.item import Item
+from judgesvc.core.seat import Question, Terms
+from judgesvc.core.verdict import Fault
+from judgesvc.transport import protocol
+from judgesvc.transport.breaker import Breaker
+from judgesvc.transport.container import Container
+from judgesvc.transport.policy import Observer
+from judgesvc.transport.protocol import Reply
+
+LINGER_S = 0.002
+MAX_BATCH_BYTES = 1024 * 1024
+# A caller's timer and the exchange's fire together, in either order.
+_TIMER_SLACK_S = 0.005
+
+_Key = tuple[Question, bool, str | None]
+
+
+class _Batch:
+    def __init__(self, key: _Key) -> None:
+        self.key = key
+        self.items: dict[str, bytes] = {}
+        self.waiting: dict[str, asyncio.Future[Reply]] = {}
+        self.size = 0
+        self.deadline = 0.0
+        self.sent_at = 0.0
+        self.timer: asyncio.Handle | None = None
+        self.exchange: asyncio.Task[None] | None = None
+
+    def deliver(self, replies: dict[str, Reply]) -> None:
+        for wire_id, reply in replies.items():
+            waiter = self.waiting.pop(wire_id, None)
+            if waiter and not waiter.done():
+                waiter.set_result(reply)
+
+
+class Batcher:
+    def __init__(
+        self, container: Container, breaker: Breaker, observer: Observer, timeout_s: float
+    ) -> None:
+        self.max_batch = 1
+        self._container, self._breaker, self._observer = container, breaker, observer
+        self._timeout_s = timeout_s
+        self._loop = asyncio.get_running_loop()
+        self._ids = itertools.count(1)
+        self._open: dict[_Key, _Batch] = {}
+        self._exchanges: set[asyncio.Task[None]] = set()
+
+    async def send(
+        self, question: Question, item: Item, sample: int, terms: Terms, deadline: float
+    ) -> Reply:
+        """One attempt. Background items travel apart, so that they cannot hold up live ones."""
+        wire_id = str(next(self._ids))
+        encoded = protocol.encode_item(wire_id, item, sample)
+        key = (question, terms.background, terms.traceparent)
+        batch = self._open.get(key) or self._start(key)
+        batch.items[wire_id] = encoded
+        waiter = batch.waiting[wire_id] = self._loop.create_future()
+        batch.size += len(encoded)
+        batch.deadline = max(batch.deadline, deadline)
+        if len(batch.items) >= self.max_batch or batch.size >= MAX_BATCH_BYTES:
+            self._flush(batch)
+        try:
+            return await waiter
+        except asyncio.CancelledError:
+            self._abandon(batch, wire_id)
+            raise
+
+    async def close(self) -> None:
+        for exchange in self._exchanges:
+            exchange.cancel()
+        await asyncio.gather(*self._exchanges, return_exceptions=True)
+
+    def _start(self, key: _Key) -> _Batch:
+        batch = self._open[key] = _Batch(key)
+        if self.max_batch == 1:
+            return batch
+        # Only a sidecar that is already busy is worth a wait: a lone call leaves at once.
+        if self._exchanges:
+            batch.timer = self._loop.call_later(LINGER_S, self._flush, batch)
+        else:
+            batch.timer = self._loop.call_soon(self._flush, batch)
+        return batch
+
+    def _flush(self, batch: _Batch) -> None:
+        del self._open[batch.key]
+        if batch.timer:
+            batch.timer.cancel()
+        if batch.waiting:
+            batch.sent_at = self._loop.time()
+            batch.exchange = self._loop.create_task(self._exchange(batch))
+            self._exchanges.add(batch.exchange)
+            batch.exchange.add_done_callback(self._exchanges.discard)
+
+    def _abandon(self, batch: _Batch, wire_id: str) -> None:
+        batch.items.pop(wire_id, None)
+        if batch.waiting.pop(wire_id, None) and batch.exchange and not batch.waiting:
+            batch.exchange.cancel()
+            if self._loop.time() >= batch.deadline - _TIMER_SLACK_S:
+                self._tell_breaker(batch, protocol.UNREACHABLE)
+
+    async def _exchange(self, batch: _Batch) -> None:
+        question, _, traceparent = batch.key
+        items, started = list(batch.items.values()), time.perf_counter()
+        batch.items.clear()
+        left_over = protocol.UNREACHABLE
+        try:
+            seconds = batch.deadline - self._loop.time()
+            left_over = await self._container.judge(
+                question, items, seconds, traceparent, batch.deliver
+            )
+            self._tell_breaker(batch, left_over)
+        finally:
+            self._observer.exchanged(len(items), time.perf_counter() - started)
+            batch.deliver(dict.fromkeys(batch.waiting, left_over))
+
+    def _tell_breaker(self, batch: _Batch, left_over: Reply) -> None:
+        status = left_over.value.status if isinstance(left_over.value, Fault) else None
+        if left_over is not protocol.UNREACHABLE and (status or 0) < 500:
+            self._breaker.succeeded()
+            return
+        # Neither an impatient caller nor background work may shut the door on everyone else.
+        timed_out = self._loop.time() >= batch.deadline - _TIMER_SLACK_S
+        hurried = timed_out and batch.deadline - batch.sent_at < self._timeout_s / 2
+        if not (hurried or batch.key[1]):
+            self._breaker.failed(batch.sent_at)

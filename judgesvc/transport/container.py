@@ -1,0 +1,138 @@
+"""HTTP exchanges with one container. Every way that one can fail becomes a fault here."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from email.utils import mktime_tz, parsedate_tz
+from typing import cast
+
+import aiohttp
+import httpx
+from aiohttp.http import HttpProcessingError
+from httpx_aiohttp import AiohttpTransport
+
+from judgesvc.core.seat import Question
+from judgesvc.core.verdict import Fault
+from judgesvc.core.vocabulary import FaultReason
+from judgesvc.transport import protocol
+from judgesvc.transport.protocol import Health, Reply
+
+LINES = "application/x-ndjson"
+
+_MAX_HEALTH_BYTES = 64 * 1024
+# Shorter than the 5 s after which common servers drop an idle connection.
+_KEEP_ALIVE_S = 4.0
+# httpx-aiohttp lets through aiohttp's own errors for bytes that are not HTTP.
+_BROKEN = (httpx.HTTPError, aiohttp.ClientError, HttpProcessingError, OSError, ValueError)
+
+
+class Container:
+    """Calls httpx's transport directly: its client would add cookies, proxies and logging."""
+
+    def __init__(self, url: str, max_reply_bytes: int) -> None:
+        self._max_reply_bytes = max_reply_bytes
+        self._headers = httpx.Headers(
+            {"content-type": "application/json", "accept": f"application/json, {LINES}"}
+        )
+        # Callers queue at the seat's gate, so the pool needs no limit of its own.
+        limits = httpx.Limits(max_connections=None, keepalive_expiry=_KEEP_ALIVE_S)
+        self._transport = AiohttpTransport(verify=url.startswith("https"), limits=limits)
+        self.move_to(url)
+
+    def move_to(self, url: str) -> None:
+        self._judge_url = httpx.URL(f"{url}/v1/judge")
+        self._health_url = httpx.URL(f"{url}/healthz")
+
+    async def close(self) -> None:
+        await self._transport.aclose()
+
+    async def probe(self, timeout_s: float) -> Health:
+        try:
+            async with asyncio.timeout(timeout_s):
+                request = httpx.Request("GET", self._health_url)
+                response = await self._transport.handle_async_request(request)
+                try:
+                    if not response.is_success:
+                        return Health(Fault(FaultReason.HEALTH_STATUS_NOT_OK, response.status_code))
+                    return protocol.read_health(await _body(response, _MAX_HEALTH_BYTES) or b"")
+                finally:
+                    await response.aclose()
+        except _BROKEN:
+            return Health(Fault(FaultReason.HEALTH_UNREACHABLE))
+
+    async def judge(
+        self,
+        question: Question,
+        items: Sequence[bytes],
+        seconds: float,
+        traceparent: str | None,
+        deliver: Callable[[dict[str, Reply]], None],
+    ) -> Reply:
+        """Hand replies to `deliver` as they arrive. Returns the fault for any item left over."""
+        body = protocol.encode_request(question, items, max(1, int(seconds * 1000)))
+        request = httpx.Request("POST", self._judge_url, headers=self._headers, content=body)
+        if traceparent:
+            request.headers["traceparent"] = traceparent
+        try:
+            async with asyncio.timeout(seconds):
+                response = await self._transport.handle_async_request(request)
+                try:
+                    return await self._read(response, question, deliver)
+                finally:
+                    await response.aclose()
+        except _BROKEN:
+            return protocol.UNREACHABLE
+
+    async def _read(
+        self,
+        response: httpx.Response,
+        question: Question,
+        deliver: Callable[[dict[str, Reply]], None],
+    ) -> Reply:
+        if not response.is_success:
+            return Reply(
+                Fault(FaultReason.STATUS_NOT_OK, response.status_code),
+                retryable=response.status_code in protocol.RETRYABLE_STATUSES,
+                retry_after_s=_seconds_to_wait(response.headers.get("retry-after", "")),
+            )
+
+        def take(part: bytes) -> Reply | None:
+            replies = protocol.read_reply(part, question)
+            if isinstance(replies, Reply):
+                return replies
+            deliver(replies)
+            return None
+
+        if not response.headers.get("content-type", "").startswith(LINES):
+            body = await _body(response, self._max_reply_bytes)
+            return protocol.MALFORMED if body is None else take(body) or protocol.NO_VERDICT
+        size, unfinished = 0, bytearray()
+        async for chunk in cast(httpx.AsyncByteStream, response.stream):
+            if (size := size + len(chunk)) > self._max_reply_bytes:
+                return protocol.MALFORMED
+            unfinished += chunk
+            if b"\n" in chunk:
+                *lines, unfinished = unfinished.split(b"\n")
+                for line in filter(bytearray.strip, lines):
+                    if fault := take(bytes(line)):
+                        return fault
+        return (take(bytes(unfinished)) if unfinished.strip() else None) or protocol.NO_VERDICT
+
+
+async def _body(response: httpx.Response, limit: int) -> bytes | None:
+    """The whole body, or `None` as soon as it passes the limit."""
+    body = bytearray()
+    async for chunk in cast(httpx.AsyncByteStream, response.stream):
+        body += chunk
+        if len(body) > limit:
+            return None
+    return bytes(body)
+
+
+def _seconds_to_wait(retry_after: str) -> float:
+    try:
+        when = parsedate_tz(retry_after)
+        seconds = mktime_tz(when) - time.time() if when else float(retry_after)
+    except (ValueError, OverflowError):
+        return 0.0
+    return min(seconds, 1e9) if seconds > 0 else 0.0

@@ -1,0 +1,84 @@
+"""The queue before a sidecar: its concurrency, item rate and token rate."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable
+
+
+class _Bucket:
+    """Holds one second's worth. A charge may overdraw it, and later callers wait that off."""
+
+    def __init__(self, per_second: float, clock: Callable[[], float]) -> None:
+        self._rate, self._clock = per_second, clock
+        self._level = self._capacity = max(1.0, per_second)
+        self._filled_at = clock()
+
+    def seconds_until(self, amount: float) -> float:
+        now = self._clock()
+        self._level = min(self._capacity, self._level + (now - self._filled_at) * self._rate)
+        self._filled_at = now
+        return (min(amount, self._capacity) - self._level) / self._rate
+
+    def charge(self, amount: float) -> None:
+        self._level -= amount
+
+
+class Gate:
+    """Live calls go first, and background work leaves a quarter of the places free for them."""
+
+    def __init__(self, places: int, rate_per_s: float | None, tokens_per_minute: int | None):
+        self._loop = asyncio.get_running_loop()
+        self._free, self._reserved = places, places // 4
+        clock = self._loop.time
+        self._items = _Bucket(rate_per_s, clock) if rate_per_s else None
+        self._tokens = _Bucket(tokens_per_minute / 60, clock) if tokens_per_minute else None
+        self._live: deque[tuple[asyncio.Future[None], int]] = deque()
+        self._background: deque[tuple[asyncio.Future[None], int]] = deque()
+        self._timer: asyncio.TimerHandle | None = None
+
+    async def enter(self, background: bool, tokens: int) -> None:
+        """Wait for a place, and charge one item and an estimate of its tokens."""
+        if self._free and not (background or self._live or self._items or self._tokens):
+            self._free -= 1
+            return
+        turn = self._loop.create_future()
+        (self._background if background else self._live).append((turn, tokens))
+        self._admit()
+        try:
+            await turn
+        except asyncio.CancelledError:
+            if not turn.cancelled():
+                self.leave()
+            raise
+
+    def leave(self) -> None:
+        self._free += 1
+        if self._live or self._background:
+            self._admit()
+
+    def correct_tokens(self, more: int) -> None:
+        """Settle the difference between the estimate and what the container reported."""
+        if self._tokens:
+            self._tokens.charge(more)
+
+    def _admit(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
+        while queue := self._live or self._background:
+            turn, tokens = queue[0]
+            if turn.cancelled():
+                queue.popleft()
+                continue
+            if self._free <= (0 if queue is self._live else self._reserved):
+                return
+            charges = [(b, n) for b, n in ((self._items, 1), (self._tokens, tokens)) if b]
+            wait = max((bucket.seconds_until(n) for bucket, n in charges), default=0)
+            if wait > 0:
+                self._timer = self._loop.call_later(max(wait, 0.001), self._admit)
+                return
+            for bucket, amount in charges:
+                bucket.charge(amount)
+            self._free -= 1
+            queue.popleft()
+            turn.set_result(None)

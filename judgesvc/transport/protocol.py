@@ -1,0 +1,219 @@
+"""The sidecar protocol's JSON. Whatever a container sends becomes closed values here."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, TypeGuard
+
+import msgspec
+
+from judgesvc.core.item import Item
+from judgesvc.core.seat import Question
+from judgesvc.core.verdict import Abstention, Fault, Usage
+from judgesvc.core.vocabulary import AbstainReason, FailureCause, FaultReason, Method, Winner
+
+MAX_EXPLANATION_CHARS = 4000
+RETRYABLE_STATUSES = frozenset({408, 429, 500, 502, 503, 504, 529})
+
+_MAX_TOKENS = 2**31
+_WINNERS = {winner.value: winner for winner in Winner}
+_CAUSES = {cause.value: cause for cause in FailureCause}
+_CONTAINER_ABSTENTIONS = {
+    reason.value: Abstention(reason)
+    for reason in (AbstainReason.OUT_OF_SCOPE, AbstainReason.BELOW_CONFORMAL)
+}
+
+
+class Reply(msgspec.Struct, frozen=True):
+    """The result of one attempt for one item. A fault has no model or version."""
+
+    value: float | Winner | Abstention | Fault
+    model: str = ""
+    version: str = ""
+    confidence: float | None = None
+    explanation: str | None = None
+    usage: Usage | None = None
+    retryable: bool = False
+    retry_after_s: float = 0.0
+
+
+class Health(NamedTuple):
+    """The result of a probe, with whatever the container chose to tell."""
+
+    fault: Fault | None = None
+    model: str | None = None
+    version: str | None = None
+    max_batch: int | None = None
+
+
+NOT_REACHED = Fault(FaultReason.UNREACHABLE)
+UNREACHABLE = Reply(NOT_REACHED, retryable=True)
+MALFORMED = Reply(Fault(FaultReason.MALFORMED_RESPONSE))
+NO_VERDICT = Reply(Fault(FaultReason.NO_VERDICT_FOR_ITEM))
+_UNVERSIONED = Reply(Fault(FaultReason.VERSION_UNREPORTED))
+_WRONG_SHAPE = Reply(Fault(FaultReason.VERDICT_SHAPE_WRONG))
+_OUT_OF_RANGE = Reply(Fault(FaultReason.SCORE_OUT_OF_RANGE))
+
+
+class _SentItem(msgspec.Struct, omit_defaults=True):
+    id: str
+    sample: int
+    input: str | None
+    output: str | None
+    output_b: str | None = None
+    references: Sequence[str] | None = None
+    context: Sequence[str] | None = None
+    messages: Sequence[Mapping[str, Any]] | None = None
+    tools: Sequence[Mapping[str, Any]] | None = None
+
+
+def encode_item(wire_id: str, item: Item, sample: int) -> bytes:
+    lists = (item.references or None, item.context or None, item.messages or None)
+    return msgspec.json.encode(
+        _SentItem(
+            wire_id, sample, item.input, item.output, item.output_b, *lists, item.tools or None
+        )
+    )
+
+
+def encode_request(question: Question, items: Sequence[bytes], deadline_ms: int) -> bytes:
+    body: dict[str, object] = {
+        "method": question.method,
+        "prompt": question.prompt,
+        "explain": question.explain,
+        "deadline_ms": deadline_ms,
+    }
+    for key in ("scale", "template", "sampled"):
+        if value := getattr(question, key):
+            body[key] = value
+    body["items"] = [msgspec.Raw(item) for item in items]
+    return msgspec.json.encode(body)
+
+
+def read_health(body: bytes) -> Health:
+    told = _object(body) or {}
+    model, version, max_batch = (told.get(key) for key in ("model", "version", "max_batch"))
+    return Health(
+        None,
+        model if _is_name(model) else None,
+        version if _is_name(version) else None,
+        max_batch if type(max_batch) is int and max_batch >= 1 else None,
+    )
+
+
+def read_reply(body: bytes, question: Question) -> dict[str, Reply] | Reply:
+    """Replies by wire id, or the one fault that hits the whole batch."""
+    reply = _object(body)
+    if reply is None:
+        return MALFORMED
+    lists = (reply.get("verdicts"), reply.get("failures"))
+    if lists == (None, None) or not all(part is None or type(part) is list for part in lists):
+        return MALFORMED
+    model, version = reply.get("model"), reply.get("version")
+    if not (_is_name(model) and _is_name(version)):
+        return _UNVERSIONED
+    replies: dict[str, Reply] = {}
+    for entry in filter(_has_id, lists[0] or ()):
+        repeated = entry["id"] in replies
+        replies[entry["id"]] = (
+            _WRONG_SHAPE if repeated else _verdict(entry, question, model, version)
+        )
+    failures = {entry["id"]: _failure(entry) for entry in filter(_has_id, lists[1] or ())}
+    for wire_id, failure in failures.items():
+        replies[wire_id] = _WRONG_SHAPE if wire_id in replies else failure
+    return replies
+
+
+def _object(body: bytes) -> dict[str, Any] | None:
+    # The standard decoder reads the bare NaN that Python containers write, so that one bad
+    # score does not cost its neighbours theirs. msgspec would refuse the whole body.
+    try:
+        decoded = json.loads(body)
+    except (ValueError, RecursionError):
+        return None
+    return decoded if type(decoded) is dict else None
+
+
+def _has_id(entry: object) -> bool:
+    return type(entry) is dict and type(entry.get("id")) is str
+
+
+def _is_name(text: object) -> TypeGuard[str]:
+    printable = type(text) is str and text.isascii() and text.isprintable()
+    return printable and isinstance(text, str) and len(text) <= 128 and bool(text.strip())
+
+
+def _is_number(value: object) -> TypeGuard[float]:
+    return type(value) in (float, int)
+
+
+def _verdict(entry: dict[str, Any], question: Question, model: str, version: str) -> Reply:
+    value = _value(entry, question.method is Method.PAIRWISE)
+    if isinstance(value, Reply):
+        return value
+    confidence, explanation = entry.get("confidence"), entry.get("explanation")
+    usage = _usage(entry.get("usage"))
+    if not (
+        (confidence is None or _is_number(confidence))
+        and (explanation is None or type(explanation) is str)
+        and (usage is not None or entry.get("usage") is None)
+    ):
+        return _WRONG_SHAPE
+    if confidence is not None and not 0 <= confidence <= 1:
+        return _OUT_OF_RANGE
+    own_model = entry.get("model")
+    if own_model is not None and not _is_name(own_model):
+        return _UNVERSIONED
+    if isinstance(value, Abstention):
+        return Reply(value, own_model or model, version, usage=usage)
+    return Reply(
+        value,
+        own_model or model,
+        version,
+        None if confidence is None else float(confidence),
+        _bounded(explanation) if explanation and question.explain else None,
+        usage,
+    )
+
+
+def _value(entry: dict[str, Any], pairwise: bool) -> float | Winner | Abstention | Reply:
+    score, winner, abstain = entry.get("score"), entry.get("winner"), entry.get("abstain")
+    if (score is None) + (winner is None) + (abstain is None) != 2:
+        return _WRONG_SHAPE
+    if _is_number(score) and not pairwise:
+        return float(score) if 0 <= score <= 1 else _OUT_OF_RANGE
+    if type(winner) is str and pairwise:
+        return _WINNERS.get(winner) or Reply(Fault(FaultReason.WINNER_UNKNOWN))
+    if type(abstain) is str:
+        known = _CONTAINER_ABSTENTIONS.get(abstain)
+        return known or Reply(Fault(FaultReason.ABSTAIN_REASON_UNKNOWN))
+    return _WRONG_SHAPE
+
+
+def _usage(usage: object) -> Usage | None:
+    if type(usage) is not dict:
+        return None
+    counts = (usage.get("input_tokens") or 0, usage.get("output_tokens") or 0)
+    if all(_is_number(count) and 0 <= count < _MAX_TOKENS and count % 1 == 0 for count in counts):
+        return Usage(int(counts[0]), int(counts[1]))
+    return None
+
+
+def _bounded(explanation: str) -> str:
+    if len(explanation) > MAX_EXPLANATION_CHARS:
+        explanation = explanation[: MAX_EXPLANATION_CHARS - 6] + " [cut]"
+    # JSON can spell a lone surrogate, which protobuf cannot carry.
+    return explanation.encode(errors="replace").decode()
+
+
+def _failure(entry: dict[str, Any]) -> Reply:
+    named, status, wait = entry.get("cause"), entry.get("status"), entry.get("retry_after_s")
+    cause = _CAUSES.get(named) if type(named) is str else None
+    if not (type(status) is int and 100 <= status <= 599):
+        status = None
+    transient = cause in (FailureCause.RATE_LIMITED, FailureCause.UPSTREAM_ERROR)
+    return Reply(
+        Fault(FaultReason.NO_VERDICT_FOR_ITEM, status, cause),
+        usage=_usage(entry.get("usage")),
+        retryable=transient if status is None else status in RETRYABLE_STATUSES,
+        retry_after_s=min(wait, 1e9) if _is_number(wait) and wait > 0 else 0.0,
+    )

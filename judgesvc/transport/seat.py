@@ -1,0 +1,203 @@
+"""The seat that a method asks: one deadline around queueing, attempts and waits."""
+
+import asyncio
+import random
+from collections.abc import Awaitable, Callable
+
+from msgspec.structs import replace
+from tenacity import AsyncRetrying, RetryCallState, retry_if_result
+
+from judgesvc.core.item import Item
+from judgesvc.core.seat import Answer, Question, Terms
+from judgesvc.core.verdict import UNKNOWN, Fault, Usage
+from judgesvc.core.vocabulary import FailureCause, FaultReason
+from judgesvc.transport import protocol
+from judgesvc.transport.batcher import Batcher
+from judgesvc.transport.breaker import Breaker
+from judgesvc.transport.container import Container
+from judgesvc.transport.gate import Gate
+from judgesvc.transport.policy import Observer, Policy
+from judgesvc.transport.protocol import Health, Reply
+from judgesvc.transport.spending import Spending
+
+FIRST_BACKOFF_S = 0.25
+MAX_BACKOFF_S = 8.0
+MAX_ADVERTISED_BATCH = 1024
+PROBE_TIMEOUT_S = 5.0
+
+_TOO_LARGE = Reply(Fault(FaultReason.SUBJECT_TOO_LARGE))
+_BREAKER_OPEN = Reply(protocol.NOT_REACHED)
+_CAPPED = Reply(Fault(FaultReason.NO_VERDICT_FOR_ITEM, cause=FailureCause.RATE_LIMITED))
+
+
+class HttpSeat:
+    """A `Seat` in front of one container. Make it inside the event loop."""
+
+    def __init__(self, url: str, policy: Policy, observer: Observer, spending: Spending) -> None:
+        self._policy, self._observer, self._spending = policy, observer, spending
+        self._loop = asyncio.get_running_loop()
+        self.container = Container(url, policy.max_reply_bytes)
+        self.breaker = Breaker(policy.breaker_failures, policy.breaker_reset_s, self._loop.time)
+        self._gate = Gate(policy.max_concurrency, policy.rate_per_s, policy.tokens_per_minute)
+        self._batcher = Batcher(self.container, self.breaker, observer, policy.timeout_s)
+        self._batcher.max_batch = policy.max_batch or 1
+        self.in_flight = 0
+        self.health: Health | None = None
+        self.generation = 0
+        """Rises whenever the container reports another model or version."""
+        self.confirmed_at = float("-inf")
+        """When the container last told its version, on the event loop's clock."""
+        self._known = (UNKNOWN, UNKNOWN)
+        self._probed: tuple[str, str] | None = None
+        self._replied: tuple[str, str] | None = None
+
+    def last_known(self) -> tuple[str, str]:
+        return self._known
+
+    async def close(self) -> None:
+        await self._batcher.close()
+        await self.container.close()
+
+    async def probe(self) -> Health:
+        health = await self.container.probe(min(PROBE_TIMEOUT_S, self._policy.timeout_s))
+        if health.fault:
+            self._observer.faulted(health.fault)
+        else:
+            if self.health and self.health.fault:
+                self.breaker.succeeded()
+            advertised = min(health.max_batch or 1, MAX_ADVERTISED_BATCH)
+            self._batcher.max_batch = self._policy.max_batch or advertised
+            self._learn_from_probe(health)
+        self.health = health
+        return health
+
+    async def ask(self, question: Question, item: Item, sample: int, terms: Terms) -> Answer:
+        self.in_flight += 1
+        try:
+            reply = await self._ask(question, item, sample, terms)
+        finally:
+            self.in_flight -= 1
+        if isinstance(reply.value, Fault):
+            self._observer.faulted(reply.value)
+            return Answer(reply.value, *self._known, usage=reply.usage)
+        self._learn_from_reply((reply.model, reply.version))
+        return Answer(
+            reply.value,
+            reply.model,
+            reply.version,
+            reply.confidence,
+            reply.explanation,
+            reply.usage,
+        )
+
+    async def _ask(self, question: Question, item: Item, sample: int, terms: Terms) -> Reply:
+        sizes = _sizes(item)
+        if max(sizes) > self._policy.max_subject_bytes:
+            return _TOO_LARGE
+        tokens = (sum(sizes) + len(question.prompt)) // 4
+        deadline = None if terms.patient else self._deadline(terms)
+
+        async def attempt() -> Reply:
+            nonlocal deadline
+            if not self.breaker.allows():
+                return _BREAKER_OPEN
+            await self._gate.enter(terms.background, tokens)
+            try:
+                if self._spending.is_capped:
+                    return _CAPPED
+                if deadline is None:
+                    clock.reschedule(deadline := self._deadline(terms))
+                reply = await self._batcher.send(question, item, sample, terms, deadline)
+            finally:
+                self._gate.leave()
+            return self._charge(reply, reply.usage, tokens) if reply.usage else reply
+
+        try:
+            async with asyncio.timeout_at(deadline or terms.deadline) as clock:
+                reply = await attempt()
+                if reply.retryable and deadline:
+                    return await self._retry(attempt, reply, deadline)
+                return reply
+        except TimeoutError:
+            return protocol.UNREACHABLE
+
+    def _deadline(self, terms: Terms) -> float:
+        own = self._loop.time() + self._policy.timeout_s
+        return own if terms.deadline is None else min(own, terms.deadline)
+
+    async def _retry(
+        self, attempt: Callable[[], Awaitable[Reply]], latest: Reply, deadline: float
+    ) -> Reply:
+        """Entered only after a failure, since tenacity costs as much as the rest of a call."""
+        made = 0
+
+        async def next_reply() -> Reply:
+            nonlocal latest, made
+            if made:
+                self._observer.retried()
+                reply = await attempt()
+                # If the breaker opened meanwhile, the fault that opened it says more.
+                latest = replace(latest, retryable=False) if reply is _BREAKER_OPEN else reply
+            made += 1
+            return latest
+
+        def wait(state: RetryCallState) -> float:
+            backoff = min(MAX_BACKOFF_S, FIRST_BACKOFF_S * 2.0 ** (state.attempt_number - 1))
+            return latest.retry_after_s + random.uniform(backoff / 2, backoff)
+
+        def stop(state: RetryCallState) -> bool:
+            too_late = self._loop.time() + state.upcoming_sleep >= deadline
+            return too_late or state.attempt_number >= self._policy.attempts
+
+        await AsyncRetrying(
+            retry=retry_if_result(lambda reply: reply.retryable),
+            wait=wait,
+            stop=stop,
+            retry_error_callback=lambda _: None,
+        )(next_reply)
+        return latest
+
+    def _charge(self, reply: Reply, usage: Usage, estimate: int) -> Reply:
+        self._gate.correct_tokens(usage.input_tokens + usage.output_tokens - estimate)
+        if price := self._policy.price_per_token:
+            cost = usage.input_tokens * price[0] + usage.output_tokens * price[1]
+            usage = replace(usage, cost=cost)
+            reply = replace(reply, usage=usage)
+            self._spending.add(cost)
+        self._observer.spent(usage)
+        return reply
+
+    def _learn_from_reply(self, told: tuple[str, str]) -> None:
+        self.confirmed_at = self._loop.time()
+        if told != self._known:
+            if self._replied not in (None, told) and self._replied == self._known:
+                self._observer.version_changed()
+            self.generation += 1
+        self._known = self._replied = told
+
+    def _learn_from_probe(self, health: Health) -> None:
+        # A probe may name an alias of the model that replies name, so it is compared only
+        # with earlier probes.
+        if not (health.model or health.version):
+            return
+        told = (health.model or UNKNOWN, health.version or UNKNOWN)
+        if health.version:
+            self.confirmed_at = self._loop.time()
+        news = self._probed not in (None, told) or self._replied is None
+        if news and told != self._known:
+            if self._probed:
+                self._observer.version_changed()
+            self._known = told
+            self.generation += 1
+        self._probed = told
+
+
+def _sizes(item: Item) -> list[int]:
+    sides = (
+        item.input,
+        item.output,
+        item.output_b,
+        "".join(item.references),
+        "".join(item.context),
+    )
+    return [len(text) if text.isascii() else len(text.encode()) for text in sides if text] or [0]
