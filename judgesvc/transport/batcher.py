@@ -60,7 +60,8 @@ class Batcher:
         key = (question, terms.background, terms.traceparent)
         batch = self._open.get(key) or self._start(key)
         batch.items[wire_id] = encoded
-        waiter = batch.waiting[wire_id] = self._loop.create_future()
+        waiter: asyncio.Future[Reply] = self._loop.create_future()
+        batch.waiting[wire_id] = waiter
         batch.size += len(encoded)
         batch.deadline = max(batch.deadline, deadline)
         if len(batch.items) >= self.max_batch or batch.size >= MAX_BATCH_BYTES:
