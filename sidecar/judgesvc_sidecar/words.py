@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-_ARTICLES = frozenset({"a", "an", "the"})
+ARTICLES = frozenset({"a", "an", "the"})
 _ACCENTS = re.compile("[\u0300-\u036f]")
 
 
@@ -15,7 +15,7 @@ def words(text: str) -> list[str]:
     gaps = {ord(char): " " for char in set(plain) if unicodedata.category(char)[0] in "PS"}
     found = plain.translate(gaps).split()
     # An answer such as "A" or "+" would otherwise have no words, and match nothing.
-    return [word for word in found if word not in _ARTICLES] or found or plain.split()
+    return [word for word in found if word not in ARTICLES] or found or plain.split()
 
 
 def token_recall(output: str, references: Iterable[str]) -> float:

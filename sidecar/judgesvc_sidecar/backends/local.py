@@ -55,6 +55,8 @@ class Local(Backend):
         references = answer_key(item, request)
         if not references or sum(map(len, (item.input, item.output, *references))) > MAX_CHARACTERS:
             return OUT_OF_SCOPE
+        if scoring.is_verbatim(references, item.output):
+            return scoring.VERBATIM
         if not any(map(str.isalnum, item.output)):
             # The model finds a blank hypothesis entailed.
             return Verdict(score=token_recall(item.output, references), confidence=1.0)

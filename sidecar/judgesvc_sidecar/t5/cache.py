@@ -61,7 +61,7 @@ def _build(model: str, entry: Path) -> None:
     partial.mkdir()
     try:
         convert(source, partial)
-    except (ValueError, KeyError, TypeError, SafetensorError) as error:
+    except (AttributeError, KeyError, TypeError, ValueError, SafetensorError) as error:
         message = f"cannot convert {model} ({error}); use FLAN-T5 in float32 or float16"
         raise SettingsError("model", message) from error
     shutil.copyfile(source / "tokenizer.json", partial / "tokenizer.json")

@@ -1,0 +1,201 @@
+import asyncio
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import huggingface_hub
+import numpy as np
+import pytest
+from safetensors.numpy import save_file
+
+from judgesvc_sidecar import Item, Request
+from judgesvc_sidecar.backends import load
+from judgesvc_sidecar.protocol import Method
+from judgesvc_sidecar.settings import LocalSettings, SettingsError
+from judgesvc_sidecar.t5 import cache, convert
+from tests.sidecar.helpers import until
+
+HAMLET = {"input": "Who wrote Hamlet?", "references": ["William Shakespeare"]}
+OUT_OF_SCOPE = {"abstain": "out_of_scope"}
+
+
+@pytest.fixture(scope="module")
+def model():
+    backend = load(LocalSettings(threads=1))
+    close, backend.close = backend.close, lambda: asyncio.sleep(0)  # Outlives each test's server.
+    yield backend
+    asyncio.run(close())
+
+
+@pytest.fixture
+async def grade(container, model):
+    served = await container(model)
+
+    def one(output, method="reference", template="correctness", **fields):
+        item = HAMLET | {"output": output} | fields
+        return served.one(item, method=method, template=template, scale=[1, 5])
+
+    return one
+
+
+@pytest.mark.parametrize(
+    ("output", "passes"),
+    [
+        ("william shakespeare.", True),
+        ("Shakespeare", True),
+        ("Shakespeare, not Marlowe", True),
+        ("Charles Dickens", False),
+        ("It was not William Shakespeare", False),
+        ("I don't know.", False),
+        ("Correct.", False),
+        ("Who wrote Hamlet", False),
+        ("", False),
+        (" ?", False),
+    ],
+)
+async def test_short_answers_are_graded_with_a_confidence(grade, output, passes):
+    verdict = await grade(output)
+    assert (verdict["score"] >= 0.5) == passes
+    assert verdict["confidence"] == pytest.approx(max(verdict["score"], 1 - verdict["score"]))
+
+
+@pytest.mark.parametrize(
+    ("output", "fields"),
+    [
+        ("William Shakespeare didn’t write it.", {}),
+        ("Anyone but William Shakespeare", {}),
+        ("It is false that William Shakespeare wrote Hamlet.", {}),
+        ("William Shakespeare? No. It was Marlowe.", {}),
+        ("It is not 42", {"input": "What is 6 times 7?", "references": ["42"]}),
+        (
+            "It is not Norway",
+            {"input": "Which country is not in the EU?", "references": ["Norway"]},
+        ),
+        ("No", {"input": "Is the sun a star?", "references": ["Yes"]}),
+    ],
+)
+async def test_a_negated_answer_is_not_passed(grade, output, fields):
+    verdict = await grade(output, **fields)
+    assert verdict == {"abstain": "below_conformal"} or verdict["score"] < 0.5
+
+
+@pytest.mark.parametrize(
+    "unfit",
+    [
+        {"method": "pairwise", "output_b": "Marlowe"},
+        {"method": "pointwise-rubric"},
+        {"method": "pointwise-bool", "template": None},
+        {"template": "faithfulness"},
+        {"references": [" "]},
+        {"output": "Shakespeare, and " * 300},
+        {"output": "x" * 200_000},
+        {"output": "鲁迅", "references": ["莎士比亚"]},
+    ],
+    ids=lambda unfit: "+".join(unfit),
+)
+async def test_it_abstains_on_what_it_is_not_fit_for(grade, unfit):
+    assert await grade(**{"output": "Shakespeare"} | unfit) == OUT_OF_SCOPE
+
+
+async def test_inference_is_off_the_loop_and_cancelled_items_are_dropped(model, monkeypatch):
+    asked, release = [], threading.Event()
+
+    def margin(_question, _references, answer):
+        asked.append(answer)
+        return float(release.wait(60))
+
+    monkeypatch.setattr(model._entailment, "margin", margin)
+    request = Request(Method.REFERENCE, ())
+    first, cancelled, last = (
+        asyncio.create_task(model.judge(Item("1", output, references=("x",)), request))
+        for output in ("first", "cancelled", "last")
+    )
+    await until(lambda: asked)
+    cancelled.cancel()
+    await asyncio.wait([cancelled])
+    release.set()
+    await asyncio.gather(first, last)
+    assert asked == ["first", "last"]
+
+
+def test_a_cached_model_needs_no_network_and_a_failed_download_says_what_to_do(
+    model, tmp_path, monkeypatch
+):
+    def offline(*_, **__):
+        raise ConnectionError
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", offline)
+    assert (cache.converted(LocalSettings()) / "model.bin").exists()
+    with pytest.raises(SettingsError, match=r"cannot download google/flan-t5-base.*a folder"):
+        load(LocalSettings(cache_dir=tmp_path))
+
+
+@pytest.fixture
+def tiny(model, tmp_path):
+    """Settings for a folder that holds a one-layer FLAN-T5 with random weights."""
+    folder = tmp_path / "tiny"
+    folder.mkdir()
+    (folder / "tokenizer.json").symlink_to(cache.converted(LocalSettings()) / "tokenizer.json")
+    config = {"model_type": "t5", "feed_forward_proj": "gated-gelu", "vocab_size": 32128}
+    config |= {"num_layers": 1, "num_decoder_layers": 1, "num_heads": 2}
+    (folder / "config.json").write_text(json.dumps(config))
+    shapes = {"shared": (32128, 16), "lm_head": (32128, 16)}
+    matrices = {"SelfAttention": "qkvo", "EncDecAttention": "qkvo"}
+    matrices["DenseReluDense"] = ["wi_0", "wi_1", "wo"]
+    for side in ("encoder", "decoder"):
+        shapes[f"{side}.final_layer_norm"] = (16,)
+        shapes[f"{side}.block.0.layer.0.SelfAttention.relative_attention_bias"] = (32, 2)
+        kinds = [kind for kind in matrices if side == "decoder" or kind != "EncDecAttention"]
+        for position, kind in enumerate(kinds):
+            prefix = f"{side}.block.0.layer.{position}"
+            shapes[f"{prefix}.layer_norm"] = (16,)
+            shapes |= {f"{prefix}.{kind}.{name}": (16, 16) for name in matrices[kind]}
+    random = np.random.default_rng(0)
+    tensors = {f"{name}.weight": random.random(shape, np.float32) for name, shape in shapes.items()}
+    save_file(tensors, folder / "model.safetensors")
+    return LocalSettings(model=str(folder), cache_dir=tmp_path / "cache", threads=1)
+
+
+async def test_a_folder_is_a_model_with_its_own_version(container, model, tiny):
+    served = await container(load(tiny))
+    health = await served.health()
+    assert health["model"] == "tiny"
+    assert health["version"] != model.version
+    assert 0 < (await served.one(HAMLET | {"output": "Kyd"}, method="reference"))["score"] < 1
+
+
+def test_an_interrupted_conversion_is_redone_once_however_many_ask(tiny, monkeypatch):
+    calls, real = [], convert.convert
+
+    def dies_the_first_time(source, target):
+        calls.append(target)
+        if len(calls) == 1:
+            (target / "model.bin").write_bytes(b"half")
+            raise KeyboardInterrupt
+        real(source, target)
+
+    monkeypatch.setattr(convert, "convert", dies_the_first_time)
+    with pytest.raises(KeyboardInterrupt):
+        cache.converted(tiny)
+    with ThreadPoolExecutor(3) as pool:
+        [folder] = set(pool.map(cache.converted, [tiny] * 3))
+    assert len(calls) == 2
+    assert [path for path in tiny.cache_dir.iterdir() if path.is_dir()] == [folder]
+    assert load(tiny).model == "tiny"
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "said"),
+    [
+        ("config.json", b'{"model_type": "bert"}', "not a FLAN-T5"),
+        ("config.json", b"[]", "cannot convert"),
+        ("model.safetensors", b"junk", "cannot convert"),
+        ("model.safetensors", None, "must hold"),
+    ],
+)
+def test_a_folder_with_something_else_is_refused(tiny, tmp_path, name, content, said):
+    (tmp_path / "tiny" / name).unlink()
+    if content:
+        (tmp_path / "tiny" / name).write_bytes(content)
+    with pytest.raises(SettingsError, match=said):
+        load(tiny)
