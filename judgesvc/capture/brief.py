@@ -7,10 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from judgesvc.capture.gate import counted
 from judgesvc.capture.results import BaselineRow, Report, RowResult
 from judgesvc.capture.vocabulary import RowStatus
-from judgesvc.capture.wording import disclosed, evidence, one_line, verdict_of
+from judgesvc.capture.wording import MOST_LISTED, disclosed, evidence, one_line, some_of, verdict_of
 
 _BACKTICKS = re.compile(r"`+")
-_MOST_LISTED = 20
 
 
 def brief(report: Report, limit: int | None = None) -> str:
@@ -79,7 +78,7 @@ def _shared(report: Report) -> Iterator[str]:
             same = "the same answer" if answer.strip() else "an empty answer"
             lines.append(f"{times:,} of {len(failed):,} got {same}: {_some(ids)}")
     yield "## What the failures share"
-    yield _bullets(lines, _MOST_LISTED) if lines else "No tag and no answer."
+    yield _bullets(lines, MOST_LISTED) if lines else "No tag and no answer."
 
 
 def _failure(row: RowResult, before: Mapping[str, BaselineRow]) -> Iterator[str]:
@@ -104,8 +103,7 @@ def _bullets(lines: Sequence[str], limit: int | None = None) -> str:
 
 
 def _some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _MOST_LISTED:,} more" if len(names) > _MOST_LISTED else ""
-    return ", ".join(map(_code, names[:_MOST_LISTED])) + more
+    return some_of(names, _code)
 
 
 def _fence(text: str, shortest: int) -> str:

@@ -1,12 +1,15 @@
 """How a run's rows are put into words, the same in a terminal, in JUnit and in a brief."""
 
 import re
+from collections.abc import Callable, Sequence
 
 import msgspec
 
 from judgesvc.capture.results import BaselineRow, RowResult
 from judgesvc.core.verdict import Disclosure
 from judgesvc.files.dataset import as_text, question_of
+
+MOST_LISTED = 20
 
 # What XML forbids, a terminal obeys, or makes text read in another order than it is stored.
 _INVISIBLE = re.compile(
@@ -21,6 +24,11 @@ def visible(text: str) -> str:
 
 def one_line(text: str) -> str:
     return visible(text).replace("\n", "\\n")
+
+
+def some_of(names: Sequence[str], spell: Callable[[str], str] = str) -> str:
+    more = f" and {len(names) - MOST_LISTED:,} more" if len(names) > MOST_LISTED else ""
+    return ", ".join(map(spell, names[:MOST_LISTED])) + more
 
 
 def verdict_of(row: BaselineRow) -> str:

@@ -1,0 +1,162 @@
+"""Turn retained rows into dataset rows, and add the new ones to a dataset file."""
+
+import asyncio
+import fcntl
+import os
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import asynccontextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from judgesvc.capture.candidate import Candidate
+from judgesvc.capture.dataset_text import Row, new_dataset, with_rows
+from judgesvc.capture.safe_write import write_whole
+from judgesvc.core.errors import Conflict, InvalidInput
+from judgesvc.core.item import Item
+from judgesvc.files.dataset import PROMOTED_SOURCE, PROMOTED_TAG, parse_dataset, read_dataset_text
+from judgesvc.files.dataset_hash import row_hash
+
+_LOCK_RETRY_S = 0.1
+
+
+class Summary(Struct):
+    """Each row that was considered is in one count. `without_reference` is part of `promoted`."""
+
+    promoted: int = 0
+    already_present: int = 0
+    duplicates: int = 0
+    over_limit: int = 0
+    unredacted: int = 0
+    no_text: int = 0
+    unhashable: int = 0
+    without_reference: int = 0
+
+
+def _content(item: Item) -> tuple[dict[str, Any], Any]:
+    asked: dict[str, Any] = {"question": item.input or ""}
+    if item.messages:
+        asked = {"messages": list(item.messages)}
+    for name in ("tools", "context"):
+        if values := getattr(item, name):
+            asked[name] = list(values)
+    references = list(item.references)
+    return asked, references if len(references) > 1 else next(iter(references), None)
+
+
+def _metadata(candidate: Candidate) -> dict[str, Any]:
+    judged_at = datetime.fromtimestamp(candidate.graded_at, UTC)
+    return {
+        "tags": [PROMOTED_TAG],
+        "source": PROMOTED_SOURCE,
+        "online_sample_id": candidate.request_id,
+        "online_score": candidate.score,
+        "online_metric": candidate.metric,
+        "judge_model": candidate.disclosure.model,
+        "judged_at": judged_at.isoformat(timespec="seconds"),
+        "redactor": candidate.redactor,
+        "disclosure": msgspec.to_builtins(candidate.disclosure),
+    }
+
+
+class Promotion:
+    """Chooses among candidates, which must come worst first, and writes the target once."""
+
+    def __init__(self, path: Path, name: str, limit: int | None) -> None:
+        self.summary = Summary()
+        self.rows: list[Row] = []
+        self._path, self._name, self._limit = path, name, limit
+        self._text = self._read()
+        self._dataset = None if self._text is None else parse_dataset(self._text, str(path))
+        samples = self._dataset.samples if self._dataset else ()
+        self._present = {sample.hash for sample in samples}
+        self._ids = {sample.id for sample in samples}
+        self._seen: set[str] = set()
+
+    def offer(self, candidates: Iterable[Candidate]) -> None:
+        for candidate in candidates:
+            asked, expected = _content(candidate.item)
+            try:
+                digest = row_hash(asked, expected)
+            except InvalidInput:
+                self.summary.unhashable += 1
+                continue
+            if digest in self._seen:
+                self.summary.duplicates += 1
+            elif digest in self._present:
+                self.summary.already_present += 1
+            elif len(self.rows) == self._limit:
+                self.summary.over_limit += 1
+            else:
+                row = {"id": self._new_id(digest), "input": asked, "expected_output": expected}
+                self.rows.append({**row, "metadata": _metadata(candidate)})
+                self.summary.promoted += 1
+                self.summary.without_reference += expected is None
+            self._seen.add(digest)
+
+    def finish(self, dry_run: bool) -> None:
+        """Write the chosen rows. A dry run does all but that, so it meets the same refusals."""
+        if not self.rows:
+            return
+        if self._text is None or self._dataset is None:
+            metrics = sorted({row["metadata"]["online_metric"] for row in self.rows})
+            text = new_dataset(self._name, metrics, self.rows)
+        else:
+            text = with_rows(self._text, self._dataset, self.rows, str(self._path))
+        if dry_run:
+            return
+        if self._read() != self._text:
+            raise Conflict(f"{self._path} was edited meanwhile, and is untouched; promote again")
+        write_whole(self._path, text)
+
+    def _read(self) -> str | None:
+        return read_dataset_text(self._path) if self._path.exists() else None
+
+    def _new_id(self, digest: str) -> str:
+        # A promoted row that someone then edited keeps its id, but no longer has that hash.
+        wanted = identifier = f"online-{digest[:12]}"
+        copies = 1
+        while identifier in self._ids:
+            copies += 1
+            identifier = f"{wanted}-{copies}"
+        self._ids.add(identifier)
+        return identifier
+
+
+@asynccontextmanager
+async def exclusive(path: Path, dry_run: bool, on_wait: Callable[[], None]) -> AsyncIterator[None]:
+    """Keep other promotions out. Locking the folder leaves no lock file in the repository."""
+    if dry_run:
+        yield
+        return
+    folder = _open_folder(path)
+    try:
+        waited = False
+        while not _try_lock(folder):
+            if not waited:
+                on_wait()
+            waited = True
+            await asyncio.sleep(_LOCK_RETRY_S)
+        yield
+    finally:
+        os.close(folder)
+
+
+def _open_folder(path: Path) -> int:
+    folder = path.resolve().parent
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        return os.open(folder, os.O_RDONLY)
+    except OSError as error:
+        raise InvalidInput(f"cannot write {path}: {error.strerror}") from error
+
+
+def _try_lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

@@ -1,0 +1,211 @@
+"""Retained rows in the store: keeping, finding, expiring and erasing them."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from sqlalchemy import ColumnElement, Connection, Table, and_, delete, exists, func, or_, select
+
+from judgesvc.capture.candidate import Candidate
+from judgesvc.capture.redaction import Words
+from judgesvc.core.errors import InvalidInput
+from judgesvc.core.verdict import Decision, Disclosure, VerdictRow
+from judgesvc.core.vocabulary import OutcomeKind, Source
+from judgesvc.store import dialect, texts
+from judgesvc.store.tables.base import verdicts
+from judgesvc.store.tables.capture import erasures, retained
+
+PRODUCTION = (Source.LIVE, Source.SUBMIT, Source.SHADOW)
+DAY_S = 86_400
+ERASURE_MEMORY_S = 30 * DAY_S
+
+Key = tuple[str, str]
+"""A request id and a judge."""
+
+
+class _Erased(StrEnum):
+    REQUEST = "request"
+    REDACTOR = "redactor"
+
+
+class Entry(Struct, frozen=True):
+    """A verdict and its words, ready to be stored."""
+
+    row: VerdictRow
+    disclosure: Disclosure
+    words: Words
+    expires_at: float
+    redactor: str | None = None
+    redacted_at: float | None = None
+
+
+class Selection(Struct, frozen=True):
+    judge: str | None = None
+    since: float | None = None
+    everything: bool = False
+
+
+def keep(connection: Connection, entries: Sequence[Entry]) -> int:
+    """Store the entries, apart from those that were erased while they waited; count those.
+
+    As with verdicts, a repeat replaces a fault or a row of another version, and nothing else.
+    """
+    dialect.lock(connection, "texts")
+    allowed = _not_erased(connection, entries)
+    remaining = allowed
+    while remaining:  # PostgreSQL refuses a key twice in one statement.
+        first = {(entry.row.request_id, entry.row.judge): entry for entry in reversed(remaining)}
+        _insert(connection, first)
+        remaining = [e for e in remaining if first[e.row.request_id, e.row.judge] is not e]
+    return len(entries) - len(allowed)
+
+
+def _not_erased(connection: Connection, entries: Sequence[Entry]) -> list[Entry]:
+    names = {entry.row.request_id for entry in entries} | {e.redactor or "" for e in entries}
+    erased: dict[tuple[str, str | None], float] = {
+        (row.kind, row.name): row.erased_at
+        for row in connection.execute(
+            select(erasures).where(erasures.c.kind.in_(list(_Erased)), erasures.c.name.in_(names))
+        )
+    }
+    return [
+        entry
+        for entry in entries
+        if (_Erased.REQUEST, entry.row.request_id) not in erased
+        and erased.get((_Erased.REDACTOR, entry.redactor), 0) < entry.row.graded_at
+    ]
+
+
+def _insert(connection: Connection, entries: dict[Key, Entry]) -> None:
+    insert = dialect.insert(connection, retained)
+    new, fault = insert.excluded, str(OutcomeKind.FAULT)
+    statement = insert.on_conflict_do_update(
+        index_elements=list(retained.primary_key),
+        set_={column.name: new[column.name] for column in retained.c if not column.primary_key},
+        where=or_(
+            retained.c.outcome == fault,
+            and_(new.outcome != fault, new.version != retained.c.version),
+        ),
+    ).returning(retained.c.request_id, retained.c.judge)
+    written = connection.execute(statement, [_columns(entry) for entry in entries.values()])
+    texts.put(connection, [_text(entries[row[0], row[1]]) for row in written.all()], replace=True)
+
+
+def _columns(entry: Entry) -> dict[str, Any]:
+    row, outcome = entry.row, entry.row.outcome
+    decision = outcome if isinstance(outcome, Decision) else Decision()
+    return {
+        "request_id": row.request_id,
+        "judge": row.judge,
+        "metric": row.metric,
+        "version": row.version.eval_ver + row.version.model,
+        "outcome": str(outcome.kind),
+        "failed": decision.passed is False,
+        "score": decision.score,
+        "disclosure": msgspec.json.encode(entry.disclosure).decode(),
+        "graded_at": row.graded_at,
+        "expires_at": entry.expires_at,
+    }
+
+
+def _text_key(request_id: str, judge: str) -> str:
+    return f"{judge}:{request_id}"
+
+
+def _text(entry: Entry) -> texts.Text:
+    return texts.Text(
+        holder=texts.Holder.RETENTION,
+        key=_text_key(entry.row.request_id, entry.row.judge),
+        request_id=entry.row.request_id,
+        body={"item": entry.words.item, "explanation": entry.words.explanation},
+        redactor=entry.redactor,
+        redacted_at=entry.redacted_at,
+        expires_at=entry.expires_at,
+    )
+
+
+def _chosen(table: Table, failed: ColumnElement[bool], wanted: Selection) -> list[Any]:
+    conditions = [] if wanted.everything else [failed]
+    if wanted.judge:
+        conditions.append(table.c.judge == wanted.judge)
+    if wanted.since is not None:
+        conditions.append(table.c.graded_at >= wanted.since)
+    return conditions
+
+
+def worst_first(connection: Connection, wanted: Selection) -> tuple[list[Key], int]:
+    """The retained rows that match, and how many verdicts match but were never retained."""
+    c = retained.c
+    query = select(c.request_id, c.judge).where(*_chosen(retained, c.failed.is_(True), wanted))
+    query = query.order_by(c.failed.desc(), c.score.nulls_last(), c.graded_at, c.request_id)
+    is_retained = exists().where(c.request_id == verdicts.c.request_id, c.judge == verdicts.c.judge)
+    unretained = select(func.count()).where(
+        *_chosen(verdicts, verdicts.c.result == "fail", wanted),
+        verdicts.c.source.in_([str(source) for source in PRODUCTION]),
+        ~is_retained,
+    )
+    keys = [(row.request_id, row.judge) for row in connection.execute(query)]
+    return keys, connection.scalar(unretained) or 0
+
+
+def knows_judge(connection: Connection, judge: str) -> bool:
+    return bool(connection.scalar(select(exists().where(retained.c.judge == judge))))
+
+
+def candidates(connection: Connection, keys: Sequence[Key], now: float) -> list[Candidate]:
+    """Those of these rows that still have their text, in the same order."""
+    query = select(retained).where(retained.c.request_id.in_({key[0] for key in keys}))
+    rows = {(row.request_id, row.judge): row for row in connection.execute(query)}
+    kept = texts.get_many(connection, texts.Holder.RETENTION, [_text_key(*key) for key in keys])
+    found = []
+    for key in keys:
+        row, text = rows.get(key), kept.get(_text_key(*key))
+        if row and text and text.body and row.expires_at > now:
+            found.append(
+                Candidate(
+                    request_id=row.request_id,
+                    judge=row.judge,
+                    metric=row.metric,
+                    item=msgspec.convert(text.body, Words).item,
+                    score=row.score,
+                    disclosure=msgspec.json.decode(row.disclosure, type=Disclosure),
+                    graded_at=row.graded_at,
+                    redactor=text.redactor,
+                )
+            )
+    return found
+
+
+def erase(
+    connection: Connection, request_id: str, redactor: str, now: float
+) -> dict[texts.Holder, int]:
+    """Blank every copy of the matching text, and bar the rows that are still on their way."""
+    if bool(request_id) == bool(redactor):
+        raise InvalidInput("give a request id or a redactor's name, and not both")
+    counts = texts.erase(connection, request_id=request_id, redactor=redactor)
+    kind = _Erased.REQUEST if request_id else _Erased.REDACTOR
+    connection.execute(
+        dialect.insert(connection, erasures)
+        .values(kind=str(kind), name=request_id or redactor, erased_at=now)
+        .on_conflict_do_update(index_elements=["kind", "name"], set_={"erased_at": now})
+    )
+    return counts
+
+
+def any_due(connection: Connection, now: float) -> bool:
+    return bool(connection.scalar(select(exists().where(retained.c.expires_at <= now))))
+
+
+def expire(connection: Connection, now: float) -> int:
+    """Delete some of what is past its time. Call again until it returns 0."""
+    if count := texts.expire(connection, now):
+        return count
+    connection.execute(delete(erasures).where(erasures.c.erased_at < now - ERASURE_MEMORY_S))
+    due = select(retained.c.request_id).where(retained.c.expires_at <= now)
+    return connection.execute(
+        delete(retained).where(
+            retained.c.request_id.in_(due.limit(texts.EXPIRY_CHUNK)), retained.c.expires_at <= now
+        )
+    ).rowcount

@@ -1,0 +1,126 @@
+"""`judgesvc dataset promote`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import typer
+
+from judgesvc.capture.candidate import Candidate
+from judgesvc.capture.gate import counted
+from judgesvc.capture.promotion import Promotion, Summary, exclusive
+from judgesvc.cli.command import Where
+from judgesvc.cli.connect import connect
+from judgesvc.cli.output import (
+    Format,
+    FormatOption,
+    emit,
+    note,
+    plain,
+    progress,
+    warn,
+    write_json,
+    write_records,
+)
+from judgesvc.client.channel import translating
+from judgesvc.core.errors import InvalidInput
+from judgesvc.v1 import capture_pb2 as pb
+from judgesvc.v1.capture_pb2_grpc import CaptureServiceStub
+from judgesvc.wire.items import item_from_proto
+from judgesvc.wire.verdicts import disclosure_from_proto, optional
+
+
+async def promote(
+    where: Where,
+    name: Annotated[str, typer.Argument(help="The dataset's name, used if the file is new.")],
+    judge: Annotated[str | None, typer.Option(help="Only this judge's verdicts.")] = None,
+    merge: Annotated[
+        Path | None, typer.Option(help="The dataset file to add to or create. Default: NAME.yaml.")
+    ] = None,
+    since: Annotated[
+        float | None, typer.Option(metavar="DAYS", help="Only verdicts of the last so many days.")
+    ] = None,
+    limit: Annotated[
+        int | None, typer.Option(min=1, help="Add at most this many new rows: the worst scores.")
+    ] = None,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Take every retained row, and not only failures.")
+    ] = False,
+    allow_unredacted: Annotated[
+        bool, typer.Option("--allow-unredacted", help="Take rows kept without a redactor too.")
+    ] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Count what would be added, and write nothing.")
+    ] = False,
+    form: FormatOption = Format.TABLE,
+) -> None:
+    """Add retained production failures to a dataset file."""
+    if not name.strip():
+        raise InvalidInput("the dataset's name is empty")
+    names_a_file = name.lower().endswith((".yaml", ".yml"))
+    path = merge or Path(name if names_a_file else f"{name}.yaml")
+    request = pb.StreamRetainedRequest(
+        judge=judge, since_days=since, all=everything, allow_unredacted=allow_unredacted
+    )
+    async with exclusive(path, dry_run, lambda: note("Waiting for another promotion to finish.")):
+        promotion = Promotion(path, Path(name).stem if names_a_file else name, limit)
+        await _offer_retained(where, request, promotion)
+        if len(promotion.rows) >= 10_000:
+            note(f"Writing and checking {counted(len(promotion.rows))}.")
+        promotion.finish(dry_run)
+
+    record = {"file": str(path), "dry_run": dry_run, **msgspec.structs.asdict(promotion.summary)}
+    if form is Format.TABLE:
+        emit(_in_words(promotion.summary, plain(path), dry_run))
+    elif form is Format.CSV:
+        write_records([record], form)
+    else:
+        write_json({**record, "ids": [row["id"] for row in promotion.rows]}, form)
+
+
+async def _offer_retained(
+    where: Where, request: pb.StreamRetainedRequest, promotion: Promotion
+) -> None:
+    waiting = 0
+    async with connect(where) as client:
+        with translating(client.target), progress("Reading retained rows") as bar:
+            async for reply in client.stub(CaptureServiceStub).StreamRetained(request):
+                promotion.offer(map(_candidate, reply.rows))
+                promotion.summary.no_text += reply.no_text
+                promotion.summary.unredacted += reply.unredacted
+                seen = len(reply.rows) + reply.no_text + reply.unredacted
+                bar.update(bar.done + seen, reply.total)
+                waiting = reply.waiting
+    if waiting:
+        warn(f"the service had yet to redact or store {counted(waiting)}; promote again later")
+
+
+def _candidate(row: pb.RetainedRow) -> Candidate:
+    return Candidate(
+        request_id=row.request_id,
+        judge=row.judge,
+        metric=row.metric,
+        item=item_from_proto(row.item),
+        score=optional(row, "score"),
+        disclosure=disclosure_from_proto(row.disclosure),
+        graded_at=row.graded_at,
+        redactor=optional(row, "redactor"),
+    )
+
+
+def _in_words(summary: Summary, path: str, dry_run: bool) -> str:
+    lines = [
+        f"{path}: {summary.promoted:,} promoted, {summary.already_present:,} already present,"
+        f" {summary.duplicates:,} duplicate{'' if summary.duplicates == 1 else 's'}"
+    ]
+    for rows, what in (
+        (summary.without_reference, "promoted with no reference: for reference-free judges only"),
+        (summary.over_limit, "left out by --limit"),
+        (summary.unredacted, "skipped, kept without a redactor: --allow-unredacted takes them"),
+        (summary.no_text, "skipped, with no text: not retained, lost, expired or erased"),
+        (summary.unhashable, "skipped, holding NaN or an infinite number"),
+    ):
+        lines += [f"{counted(rows)} {what}"] if rows else []
+    if dry_run or not summary.promoted:
+        lines.append("Dry run: nothing was written." if dry_run else "Nothing was written.")
+    return "\n".join(lines) + "\n"

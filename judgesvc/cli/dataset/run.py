@@ -1,0 +1,214 @@
+"""`judgesvc dataset run`."""
+
+import sys
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager, redirect_stdout
+from pathlib import Path
+from typing import Annotated
+
+import httpx
+import typer
+
+from judgesvc.capture import dataset_run, gate, results
+from judgesvc.capture.answers import (
+    Application,
+    FunctionApplication,
+    HttpApplication,
+    NoAnswer,
+    OutputsFile,
+)
+from judgesvc.capture.dataset_run import Attempt
+from judgesvc.capture.junit import junit_xml
+from judgesvc.capture.results import Baseline, Report
+from judgesvc.capture.safe_write import write_whole
+from judgesvc.capture.vocabulary import GateMetric, GateResult
+from judgesvc.cli.command import Exit, Where
+from judgesvc.cli.connect import connect
+from judgesvc.cli.dataset.show import show
+from judgesvc.cli.output import Format, FormatOption, MapOption, note, progress, warn
+from judgesvc.client import AsyncClient
+from judgesvc.core.errors import InvalidInput
+from judgesvc.core.item import Item
+from judgesvc.files import ColumnMap
+from judgesvc.files.dataset import Dataset, load_dataset
+
+_MOST_WARNINGS = 5
+
+
+async def run(
+    where: Where,
+    file: Annotated[Path, typer.Argument(help="The dataset, in YAML.")],
+    judge: Annotated[str, typer.Option(help="The judge that grades each answer.")],
+    outputs: Annotated[
+        Path | None, typer.Option(help="Answers made beforehand: a file with id and output.")
+    ] = None,
+    function: Annotated[
+        str | None,
+        typer.Option(
+            "--app", metavar="MODULE:FUNCTION", help="A function from a row's input to its answer."
+        ),
+    ] = None,
+    url: Annotated[
+        str | None, typer.Option("--app-url", help="An endpoint that answers a POST of each row.")
+    ] = None,
+    compare: Annotated[Path | None, typer.Option(help="The baseline to gate against.")] = None,
+    save_baseline: Annotated[
+        Path | None, typer.Option(help="Save this run as a baseline, unless it is a worse one.")
+    ] = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Save the baseline even if it is a worse one.")
+    ] = False,
+    junit: Annotated[Path | None, typer.Option(help="Write JUnit XML to this file.")] = None,
+    report: Annotated[
+        Path | None, typer.Option(help="Write the JSON report, which `dataset brief` reads.")
+    ] = None,
+    gate_on: Annotated[
+        list[GateMetric] | None,
+        typer.Option(case_sensitive=False, help="What is compared. May repeat. Default: pass."),
+    ] = None,
+    max_regressions: Annotated[
+        int | None, typer.Option(min=0, help="Fail if more rows than this get worse.")
+    ] = None,
+    concurrency: Annotated[
+        int, typer.Option(min=1, max=256, help="Calls to the application at once.")
+    ] = 1,
+    timeout: Annotated[
+        float, typer.Option(min=0.001, help="Seconds that the application has for one answer.")
+    ] = 120,
+    maps: MapOption = None,
+    form: FormatOption = Format.TABLE,
+) -> None:
+    """Grade the application's answers to a dataset, and gate on what got worse."""
+    if [outputs, function, url].count(None) != 2:
+        raise InvalidInput("give one of --outputs, --app and --app-url")
+    if max_regressions is not None and not compare:
+        raise InvalidInput("--max-regressions needs --compare, a baseline to count from")
+    _check_no_overwrite(
+        {"the dataset": file, "--outputs": outputs, "a baseline": compare},
+        {"a baseline": save_baseline, "--junit": junit, "--report": report},
+    )
+    dataset = load_dataset(file)
+    dataset_run.check_distinct(dataset, str(file))
+    baseline = results.load_baseline(compare) if compare else None
+    replaced = _baseline_at(save_baseline) if save_baseline and not force else None
+    rule = gate.Rule(tuple(dict.fromkeys(gate_on or [GateMetric.PASS])), max_regressions)
+
+    async with (
+        _application(dataset, outputs, function, url, maps) as application,
+        connect(where, grading=[judge]) as client,
+    ):
+        dataset_run.check_judge(await client.list_judges(), judge)
+        calls = len(dataset.samples) * dataset.repetitions
+        # What the application prints must not land among the results.
+        with redirect_stdout(sys.stderr), progress("Asking the application", calls) as bar:
+            answers = await dataset_run.collect_answers(
+                dataset, application, concurrency, timeout, bar.advance
+            )
+        attempts = await _graded(client, judge, answers, dataset.repetitions)
+
+    found = _gated(dataset, judge, attempts, baseline, rule)
+    if baseline:
+        gate.check_version(baseline, found.version, str(compare))
+    refusal = None
+    if save_baseline:
+        refusal = None if force else gate.why_not_baseline(found.rows, replaced, rule)
+    if save_baseline and not refusal:
+        results.save(save_baseline, results.baseline_of(found))
+    if report:
+        results.save(report, found)
+    if junit:
+        write_whole(junit, junit_xml(found))
+    show(found, form)
+    raise typer.Exit(_conclude(found, save_baseline, refusal))
+
+
+def _check_no_overwrite(
+    read: Mapping[str, Path | None], written: Mapping[str, Path | None]
+) -> None:
+    uses = {path.resolve(): use for use, path in read.items() if path}
+    for use, path in written.items():
+        if path and (other := uses.setdefault(path.resolve(), use)) != use:
+            raise InvalidInput(f"{path} is given for both {other} and {use}; use two files")
+        if path and path.is_dir():
+            raise InvalidInput(f"{path} is a folder; give a file for {use}")
+
+
+def _baseline_at(path: Path) -> Baseline | None:
+    try:
+        return results.load_baseline(path) if path.is_file() and path.stat().st_size else None
+    except InvalidInput as error:
+        raise InvalidInput(f"{error}. To replace this file, add --force") from error
+
+
+@asynccontextmanager
+async def _application(
+    dataset: Dataset,
+    outputs: Path | None,
+    function: str | None,
+    url: str | None,
+    maps: list[str] | None,
+) -> AsyncIterator[Application]:
+    if outputs is not None:
+        from_file = OutputsFile(outputs, ColumnMap.parse(maps), dataset)
+        for problem in from_file.ignored[:_MOST_WARNINGS]:
+            warn(problem)
+        if more := len(from_file.ignored[_MOST_WARNINGS:]):
+            warn(f"{outputs}: {gate.counted(more, 'more')} left unused")
+        yield from_file
+    elif function is not None:
+        application = FunctionApplication(function)
+        with redirect_stdout(sys.stderr):
+            await application.load()
+        yield application
+    else:
+        limits = httpx.Limits(max_connections=None)
+        async with httpx.AsyncClient(timeout=None, limits=limits) as http:
+            yield HttpApplication(http, url or "")
+
+
+async def _graded(
+    client: AsyncClient, judge: str, answers: Sequence[Item | NoAnswer], repetitions: int
+) -> list[Attempt]:
+    items = [answer for answer in answers if isinstance(answer, Item)]
+    requests = (dataset_run.request_for(judge, item, repetitions) for item in items)
+    verdicts = []
+    with progress("Grading", len(items)) as bar:
+        async for result in client.grade_stream(requests):
+            verdicts.append(result)
+            bar.advance()
+    remaining = iter(verdicts)
+    return [
+        Attempt(answer, next(remaining)) if isinstance(answer, Item) else Attempt(None, answer)
+        for answer in answers
+    ]
+
+
+def _gated(
+    dataset: Dataset,
+    judge: str,
+    attempts: Sequence[Attempt],
+    baseline: Baseline | None,
+    rule: gate.Rule,
+) -> Report:
+    each = dataset.repetitions
+    rows = [
+        dataset_run.settle(sample, attempts[index * each : (index + 1) * each])
+        for index, sample in enumerate(dataset.samples)
+    ]
+    version = dataset_run.version_of(attempts)
+    return gate.report_of(dataset.name, judge, version, rows, gate.decide(rows, baseline, rule))
+
+
+def _conclude(report: Report, baseline: Path | None, refusal: str | None) -> Exit:
+    if refusal:
+        warn(f"{baseline} was not written: {refusal}. To accept this run, add --force")
+        return Exit.REFUSED
+    if baseline:
+        note(f"Saved the baseline {baseline}.")
+        if known := report.totals.failed:
+            warn(f"it records {gate.counted(known, 'failing')}, which will not stop a build")
+    # Saving a baseline, with nothing to compare, is how known failures are accepted.
+    only_recording = baseline is not None and report.gate.comparison is None
+    if report.gate.result is not GateResult.PASS and not only_recording:
+        return Exit.REFUSED
+    return Exit.FAULTED if gate.broken_rows(report.rows) else Exit.DONE

@@ -1,0 +1,49 @@
+"""`judgesvc retention`: delete users' text on demand."""
+
+from typing import Annotated
+
+import typer
+
+from judgesvc.cli.command import Where, command
+from judgesvc.cli.connect import connect
+from judgesvc.cli.output import Column, Format, FormatOption, warn, write_records
+from judgesvc.client.channel import translating
+from judgesvc.core.errors import InvalidInput
+from judgesvc.v1 import capture_pb2 as pb
+from judgesvc.v1.capture_pb2_grpc import CaptureServiceStub
+
+app = typer.Typer(help="Manage the text that retention keeps.", no_args_is_help=True)
+
+
+@app.callback()
+def _group() -> None:
+    """Without a callback, Typer would fold a lone subcommand into its parent."""
+
+
+@command(app)
+async def erase(
+    where: Where,
+    request_ids: Annotated[
+        list[str] | None,
+        typer.Option("--request-id", help="Erase the text of this interaction. May repeat."),
+    ] = None,
+    redactor: Annotated[
+        str | None, typer.Option(help="Erase all text that passed through this redactor.")
+    ] = None,
+    form: FormatOption = Format.TABLE,
+) -> None:
+    """Delete stored text and its copies in the ledger and anchor sets. Scores and labels stay."""
+    if bool(request_ids) == bool(redactor):
+        raise InvalidInput("give --request-id or --redactor, and not both")
+    requests = [pb.EraseTextRequest(request_id=one) for one in request_ids or ()]
+    erased: dict[str, int] = {}
+    async with connect(where) as client:
+        for request in requests or [pb.EraseTextRequest(redactor=redactor)]:
+            with translating(client.target):
+                reply = await client.stub(CaptureServiceStub).EraseText(request)
+            if not any(reply.erased.values()):
+                warn(f"no stored text matches {request.request_id or request.redactor}")
+            for holder, count in reply.erased.items():
+                erased[holder] = erased.get(holder, 0) + count
+    records = [{"holder": holder, "erased": erased[holder]} for holder in sorted(erased)]
+    write_records(records, form, ["holder", Column("erased", right=True)])

@@ -1,0 +1,97 @@
+"""Retention's use cases: keep graded text, hand it over for promotion, expire it and erase it."""
+
+import math
+import time
+from collections.abc import AsyncIterator
+
+import structlog
+from msgspec import Struct
+from msgspec.structs import replace
+
+from judgesvc.capture import retained
+from judgesvc.capture.candidate import Candidate, question_only
+from judgesvc.capture.retained import DAY_S, Selection
+from judgesvc.core.conversation import Target
+from judgesvc.core.errors import InvalidInput
+from judgesvc.core.identity import Principal
+from judgesvc.core.item import check_identifier
+from judgesvc.service.retention import Retention
+from judgesvc.service.runtime import Runtime
+from judgesvc.store import dialect
+
+EXPIRE_EVERY_S = 60.0
+SETTLE_S = 10.0
+ROWS_PER_PAGE = 200
+
+log = structlog.get_logger()
+
+
+class Page(Struct, frozen=True, kw_only=True):
+    """Some candidates, and how many rows were left out beside them."""
+
+    candidates: tuple[Candidate, ...] = ()
+    no_text: int
+    unredacted: int = 0
+    total: int
+    waiting: int
+
+
+class Capture:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self.retention = Retention(runtime)
+
+    async def start(self) -> None:
+        await self.retention.start()
+        self._runtime.grader.observers.append(self.retention.observe)
+        self._runtime.every(EXPIRE_EVERY_S, self.expire_text, exclusive=True)
+        # Someone who only ever runs commands has no service to do it for them.
+        if self._runtime.embedded and await self._runtime.store.read(retained.any_due, time.time()):
+            await self.expire_text()
+
+    async def close(self) -> None:
+        await self.retention.close()
+
+    async def expire_text(self) -> None:
+        now = time.time()
+        while await self._runtime.store.write(retained.expire, now):
+            pass
+
+    async def erase(self, request_id: str, redactor: str, caller: Principal) -> dict[str, int]:
+        check_identifier("request_id", request_id)
+        counts = await self._runtime.store.write(retained.erase, request_id, redactor, time.time())
+        by = {"request_id": request_id} if request_id else {"by_redactor": True}
+        log.info("text_erased", caller=caller.name, texts=sum(counts.values()), **by)
+        return {str(holder): erased for holder, erased in counts.items()}
+
+    async def pages(
+        self, judge: str, since_days: float | None, everything: bool, allow_unredacted: bool
+    ) -> AsyncIterator[Page]:
+        """Retained rows, worst first. Only their keys are held in memory all at once."""
+        store, judges = self._runtime.store, self._runtime.grader.judges
+        if since_days is not None and not 0 < since_days < math.inf:
+            raise InvalidInput("since must be a number of days above 0")
+        check_identifier("judge", judge)
+        if judge and judge not in judges and not await store.read(retained.knows_judge, judge):
+            self._runtime.grader.find(judge)
+        waiting = await self.retention.settle(SETTLE_S, SETTLE_S)
+        now = time.time()
+        since = None if since_days is None else now - since_days * DAY_S
+        wanted = Selection(judge or None, since, everything)
+        keys, never_retained = await store.read(retained.worst_first, wanted)
+        page = Page(no_text=never_retained, total=len(keys) + never_retained, waiting=waiting)
+        yield page
+        for chunk in dialect.chunks(keys, ROWS_PER_PAGE):
+            found = await store.read(retained.candidates, chunk, now)
+            allowed = [one for one in found if allow_unredacted or one.redactor]
+            yield replace(
+                page,
+                candidates=tuple(map(self._unanswered, allowed)),
+                no_text=len(chunk) - len(found),
+                unredacted=len(found) - len(allowed),
+            )
+
+    def _unanswered(self, candidate: Candidate) -> Candidate:
+        judge = self._runtime.grader.judges.get(candidate.judge)
+        target = judge.target if judge else Target.LAST_TURN
+        return replace(candidate, item=question_only(candidate.item, target))
