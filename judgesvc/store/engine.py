@@ -12,6 +12,7 @@ from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_
 from judgesvc.core.errors import InvalidInput, Unavailable
 
 SQLITE_BUSY_TIMEOUT_S = 30
+POSTGRES_LIMIT_EXCEEDED = "54000"
 URL_FORMS = "write sqlite:///judgesvc.db or postgresql://USER:PASSWORD@HOST:5432/DATABASE"
 
 
@@ -19,7 +20,7 @@ class StatementFailed(Exception):
     """A bug in a query. Unlike the driver's error, it quotes no stored value."""
 
 
-def parse_url(text: str) -> URL:
+def parse_url(text: str | URL) -> URL:
     try:
         url = make_url(text)
     except (exc.ArgumentError, ValueError):
@@ -63,6 +64,7 @@ def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
     connection.execute("PRAGMA synchronous = FULL")
     connection.execute("PRAGMA foreign_keys = ON")
     connection.execute("PRAGMA secure_delete = ON")
+    connection.execute("PRAGMA wal_autocheckpoint = 8000")  # Fewer rewrites of busy index pages.
 
 
 def _begin_sqlite(connection: Connection) -> None:
@@ -82,6 +84,8 @@ def translated_errors(url: URL) -> Iterator[None]:
     except (exc.IntegrityError, exc.ProgrammingError) as error:
         raise StatementFailed(f"{_first_line(error.orig)} in: {error.statement}") from None
     except exc.DBAPIError as error:
+        if getattr(error.orig, "sqlstate", None) == POSTGRES_LIMIT_EXCEEDED:
+            raise InvalidInput("a value cannot be stored: it is too long to be indexed") from None
         raise Unavailable(_cannot_use(url, error.orig)) from None
     except (exc.TimeoutError, sqlite3.DatabaseError) as error:
         raise Unavailable(_cannot_use(url, error)) from None

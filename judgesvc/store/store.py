@@ -6,11 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from sqlalchemy import Connection
+from sqlalchemy import URL, Connection
 
 from judgesvc.core.errors import Unavailable
 from judgesvc.store import migrations, sqlite_files
 from judgesvc.store.engine import build_engine, describe, parse_url, translated_errors
+from judgesvc.store.gil import GilLender
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -23,23 +24,24 @@ DEFAULT_TIMEOUT_S = 30.0
 class Store:
     """Reads, writes, verdicts and polls have threads of their own, so none can starve another."""
 
-    def __init__(self, url: str, timeout_s: float = DEFAULT_TIMEOUT_S) -> None:
+    def __init__(self, url: str | URL, timeout_s: float = DEFAULT_TIMEOUT_S) -> None:
         self.url = parse_url(url)
         self.name = describe(self.url)
         self.is_sqlite = self.url.drivername == "sqlite"
         self._closing = Event()
         self._wal_holds_erased_text = False
+        self._lending_the_gil = GilLender()
         writers = 1 if self.is_sqlite else POSTGRES_WRITERS
         self.engine = build_engine(self.url, READERS + writers + 2, timeout_s, self._closing)
-        self._writing = self.engine.execution_options(sqlite_begin="BEGIN IMMEDIATE")
+        self.writing = self.engine.execution_options(sqlite_begin="BEGIN IMMEDIATE")
         self._readers = ThreadPoolExecutor(READERS, "store-read")
         self._writers = ThreadPoolExecutor(writers, "store-write")
         self._poller = ThreadPoolExecutor(1, "store-poll")
         # SQLite's writers would only sleep on each other's lock, so they share one queue.
         self._appender = self._writers if self.is_sqlite else ThreadPoolExecutor(1, "store-append")
 
-    def open(self) -> None:
-        """Create or upgrade the tables. A store from a newer release is refused, untouched."""
+    def open(self) -> str | None:
+        """Create or upgrade the tables, and give the revision found. A newer store is refused."""
         with translated_errors(self.url):
             if self.is_sqlite:
                 sqlite_files.check_folder(self.url)
@@ -48,8 +50,9 @@ class Store:
             if self.is_sqlite:
                 sqlite_files.use_wal(self.engine)
             if revision != migrations.head():
-                with self._writing.begin() as connection:
+                with self.writing.begin() as connection:
                     migrations.upgrade(connection, self.name)
+        return revision
 
     def close(self) -> None:
         """Drop work that has not begun, and stop waiting for a server that does not answer."""
@@ -85,7 +88,8 @@ class Store:
     ) -> T:
         if self._closing.is_set():
             raise Unavailable("the service is stopping; try again")
-        return await asyncio.get_running_loop().run_in_executor(lane, how, fn)
+        with self._lending_the_gil:
+            return await asyncio.get_running_loop().run_in_executor(lane, how, fn)
 
     def _read(self, fn: Callable[[Connection], T]) -> T:
         with translated_errors(self.url), self.engine.begin() as connection:
@@ -93,7 +97,7 @@ class Store:
 
     def _write(self, fn: Callable[[Connection], T]) -> T:
         with translated_errors(self.url):
-            with self._writing.begin() as connection:
+            with self.writing.begin() as connection:
                 result = fn(connection)
                 erased = connection.info.pop(sqlite_files.ERASED_TEXT, False)
             if self.is_sqlite and (erased or self._wal_holds_erased_text):

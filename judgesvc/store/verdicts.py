@@ -1,7 +1,7 @@
 """Verdict rows: one for each request and judge, with no user text."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
+from functools import cache
 from itertools import chain
 from typing import Any
 
@@ -14,12 +14,12 @@ from judgesvc.core.vocabulary import Method, OutcomeKind, Source
 from judgesvc.store import dialect
 from judgesvc.store.tables.base import verdict_holds, verdicts
 
-# With 15 columns, this stays under the 32,766 parameters that SQLite takes in one statement.
-MAX_ROWS_PER_STATEMENT = 1024
+MAX_ROWS_PER_STATEMENT = 1024  # Well under SQLite's 32,766 parameters.
 PRUNE_CHUNK = 2000
 
 Position = tuple[float, int]
 """A place in the table's order of time: `graded_at`, then `id`."""
+_Values = tuple[str | float | None, ...]
 
 
 class Filter(Struct, frozen=True, kw_only=True):
@@ -67,7 +67,7 @@ _POSTGRES_INSERT = (
 )
 
 
-@lru_cache(maxsize=MAX_ROWS_PER_STATEMENT)
+@cache
 def _sqlite_insert(rows: int) -> str:
     placeholders = f"({','.join('?' * len(_COLUMNS))})"
     return f"{_INSERT} VALUES {','.join([placeholders] * rows)} {_ON_REPEAT}"
@@ -80,11 +80,17 @@ def put(connection: Connection, rows: Iterable[VerdictRow]) -> None:
     """
     for chunk in dialect.chunks(rows, MAX_ROWS_PER_STATEMENT):
         if dialect.is_sqlite(connection):
-            values = tuple(chain.from_iterable(map(_values, chunk)))
-            connection.exec_driver_sql(_sqlite_insert(len(chunk)), values)
+            values = _padded([_values(row) for row in chunk])
+            connection.exec_driver_sql(_sqlite_insert(len(values)), tuple(chain(*values)))
         else:
             entries = _encode([_values(row) for row in _settled(chunk)]).decode()
             connection.exec_driver_sql(_POSTGRES_INSERT, (entries,))
+
+
+def _padded(values: list[_Values]) -> list[_Values]:
+    """Repeat the last row up to one of a few lengths, whose statements SQLite keeps compiled."""
+    step = 1 << max(len(values).bit_length() - 3, 0)
+    return values + values[-1:] * (-len(values) % step)
 
 
 def _settled(rows: Sequence[VerdictRow]) -> list[VerdictRow]:
@@ -109,7 +115,7 @@ def _unexplained(outcome: Outcome) -> Outcome:
     return outcome
 
 
-def _values(row: VerdictRow) -> tuple[str | float | None, ...]:
+def _values(row: VerdictRow) -> _Values:
     outcome, raw, version = row.outcome, row.raw, row.version
     detail = _Detail(
         row.method,

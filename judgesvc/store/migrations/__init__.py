@@ -10,6 +10,7 @@ from judgesvc.store import dialect
 FOLDER = Path(__file__).parent
 # Not Alembic's default name, which another application in the same database may use.
 VERSION_TABLE = "judgesvc_revision"
+LOCK = "migrations"
 
 
 def revisions() -> list[str]:
@@ -40,7 +41,7 @@ def upgrade(connection: Connection, store_name: str, to: str = "head") -> None:
     from alembic import command
     from alembic.config import Config
 
-    dialect.lock(connection, "migrations")
+    dialect.lock(connection, LOCK)
     checked_revision(connection, store_name)  # Another process may have got here first.
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(FOLDER).replace("%", "%%"))

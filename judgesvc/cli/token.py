@@ -1,0 +1,114 @@
+"""`judgesvc token`: make, list and revoke access tokens."""
+
+import asyncio
+from collections.abc import Iterable
+from typing import Annotated, Any
+
+import typer
+
+from judgesvc.cli.command import Where, command
+from judgesvc.cli.connect import connect
+from judgesvc.cli.output import Format, FormatOption, emit, note, write_json, write_records
+from judgesvc.core.errors import InvalidInput, nearest_hint
+from judgesvc.core.identity import PrincipalKind, Role
+from judgesvc.v1 import access_pb2 as pb
+from judgesvc.v1.access_pb2_grpc import AccessServiceStub
+from judgesvc.wire.access import PRINCIPAL_KIND, ROLE
+
+# Twice the time in which a running service looks for changes, so a script's next call finds them.
+SETTLE_S = 0.5
+COLUMNS = ("id", "name", "kind", "roles", "created_at", "revoked_at", "note")
+
+app = typer.Typer(help="Make, list and revoke access tokens.", no_args_is_help=True)
+
+
+@command(app)
+async def create(
+    where: Where,
+    roles: Annotated[
+        list[str],
+        typer.Option("--role", metavar="ROLE", help=f"One of {', '.join(Role)}. May repeat."),
+    ],
+    person: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The person who will hold it.")
+    ] = None,
+    service: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The program that will hold it.")
+    ] = None,
+    purpose: Annotated[str, typer.Option("--note", help="What it is for.")] = "",
+    form: FormatOption = Format.TABLE,
+) -> None:
+    """Make a token and print its secret, this once."""
+    if (person is None) == (service is None):
+        raise InvalidInput("give either --person NAME or --service NAME")
+    kind = PrincipalKind.SERVICE if person is None else PrincipalKind.PERSON
+    request = pb.CreateTokenRequest(
+        name=person or service,
+        kind=PRINCIPAL_KIND.to_proto(kind),
+        roles=[ROLE.to_proto(_role(name)) for given in roles for name in given.split(",")],
+        note=purpose,
+    )
+    async with connect(where) as client:
+        reply = await client.stub(AccessServiceStub).CreateToken(request)
+    await asyncio.sleep(SETTLE_S)
+    if form is Format.TABLE:
+        emit(f"{reply.secret}\n")
+    elif form is Format.CSV:
+        write_records([_record(reply.token, form) | {"token": reply.secret}], form)
+    else:
+        write_json(_record(reply.token, form) | {"token": reply.secret}, form)
+    note(
+        f"Made token {reply.token.id} for the {kind} {reply.token.name}. It cannot be shown again."
+        "\nEvery call to a service on this store needs a token."
+    )
+
+
+@command(app, name="list")
+async def list_tokens(where: Where, form: FormatOption = Format.TABLE) -> None:
+    """List every token, without its secret."""
+    async with connect(where) as client:
+        reply = await client.stub(AccessServiceStub).ListTokens(pb.ListTokensRequest())
+    _show(reply.tokens, form)
+
+
+@command(app)
+async def revoke(
+    where: Where,
+    id_or_name: Annotated[
+        str, typer.Argument(help="A token's id or secret; or a holder's name, for all of theirs.")
+    ],
+    form: FormatOption = Format.TABLE,
+) -> None:
+    """Revoke a token, or every token of one holder."""
+    async with connect(where) as client:
+        request = pb.RevokeTokenRequest(id_or_name=id_or_name)
+        reply = await client.stub(AccessServiceStub).RevokeToken(request)
+    await asyncio.sleep(SETTLE_S)
+    _show(reply.tokens, form)
+
+
+def _role(name: str) -> Role:
+    try:
+        return Role(name.strip().lower())
+    except ValueError:
+        raise InvalidInput(f"--role {name} is unknown; {nearest_hint(name, Role)}") from None
+
+
+def _show(tokens: Iterable[pb.TokenInfo], form: Format) -> None:
+    write_records((_record(token, form) for token in tokens), form, COLUMNS)
+
+
+def _record(token: pb.TokenInfo, form: Format) -> dict[str, Any]:
+    roles = [ROLE.from_proto(role).value for role in token.roles]
+    record = {
+        "id": token.id,
+        "name": token.name,
+        "kind": PRINCIPAL_KIND.from_proto(token.kind).value,
+        "roles": roles if form in (Format.JSON, Format.JSONL) else ",".join(roles),
+        "note": token.note,
+        "created_by": token.created_by,
+        "created_at": token.created_at.ToJsonString(),
+    }
+    if token.HasField("revoked_at"):
+        record["revoked_at"] = token.revoked_at.ToJsonString()
+    return record

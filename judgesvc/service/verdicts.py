@@ -1,0 +1,203 @@
+"""Verdict rows reach the store in groups, so that many calls share one durable commit."""
+
+import asyncio
+import math
+import time
+from collections import deque
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import chain
+
+import structlog
+from prometheus_client import Counter, Gauge
+
+from judgesvc.core.errors import Unavailable
+from judgesvc.core.verdict import VerdictRow
+from judgesvc.service.runtime import Runtime
+from judgesvc.store import dialect, verdicts
+from judgesvc.store.verdicts import Filter, Position
+
+__all__ = ["Filter", "Position", "VerdictLog"]
+
+RETRY_S = 0.25
+CLOSE_WAIT_S = 5.0
+PRUNE_EVERY_S = 600.0
+# Left of a caller's deadline for the reply to travel in.
+REPLY_MARGIN_S = 0.05
+# Callers due within this long of each other are let go together, to keep wake-ups few.
+ALARM_SLACK_S = 0.01
+SECONDS_PER_DAY = 86_400
+
+log = structlog.get_logger()
+
+_Waiting = tuple[VerdictRow, "asyncio.Future[bool]", float]
+"""A row, the answer that its caller awaits, and the loop time at which the caller gives up."""
+
+
+class VerdictLog:
+    """While one group is being written the next gathers, so a lone row never waits for company."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._queue: deque[_Waiting] = deque()
+        self._group: list[_Waiting] = []
+        self._group_began = math.inf
+        self._arrived = asyncio.Event()
+        self._store_down = False
+        self._closing = False
+        self._alarm: asyncio.TimerHandle | None = None
+        self._alarm_at = math.inf
+        registry = runtime.registry
+        self._unrecorded = Counter(
+            "judgesvc_unrecorded_verdicts",
+            "Verdicts answered with recorded: false. Most are written once the store is back.",
+            registry=registry,
+        )
+        self._lost = Counter(
+            "judgesvc_lost_verdict_rows",
+            "Verdict rows that will never be written: the queue was full or the store refused.",
+            registry=registry,
+        )
+        Gauge(
+            "judgesvc_queued_verdict_rows", "Verdict rows waiting for the store.", registry=registry
+        ).set_function(lambda: len(self._queue) + len(self._group))
+
+    async def start(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._writer = self._loop.create_task(self._write_groups())
+        self._runtime.every(PRUNE_EVERY_S, self.prune_verdicts, exclusive=True)
+
+    async def close(self) -> None:
+        """Write what is queued, unless the store stays silent for `CLOSE_WAIT_S`."""
+        self._closing = True
+        self._arrived.set()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._writer, CLOSE_WAIT_S)
+        if left := [*self._group, *self._queue]:
+            log.warning("verdict_rows_lost_at_shutdown", rows=len(left))
+            self._lost.inc(len(left))
+            _answer(left, False)
+        if self._alarm:
+            self._alarm.cancel()
+
+    async def record(self, row: VerdictRow, deadline: float | None = None) -> bool:
+        """True once the row is durable. After False it stays queued, and may yet be written."""
+        settings = self._runtime.config.verdicts
+        if self._closing or len(self._queue) >= settings.max_queued:
+            self._lost.inc()
+            self._unrecorded.inc()
+            return False
+        now = self._loop.time()
+        give_up_at = now + settings.wait_s
+        if deadline is not None:
+            give_up_at = min(give_up_at, deadline - REPLY_MARGIN_S)
+        answer = self._loop.create_future()
+        self._queue.append((row, answer, give_up_at))
+        self._arrived.set()
+        if self._store_down or now - self._group_began > settings.wait_s:
+            answer.set_result(False)
+        elif give_up_at < self._alarm_at:
+            self._set_alarm(give_up_at)
+        recorded: bool = await answer
+        if not recorded:
+            self._unrecorded.inc()
+        return recorded
+
+    async def record_many(self, rows: Sequence[VerdictRow]) -> None:
+        """For background work: wait as long as it takes, and raise `Unavailable` on failure."""
+        for chunk in dialect.chunks(rows, verdicts.MAX_ROWS_PER_STATEMENT):
+            await self._runtime.store.write(verdicts.put, chunk)
+
+    async def page(
+        self, wanted: Filter, size: int, before: Position | None
+    ) -> tuple[list[VerdictRow], Position | None]:
+        return await self._runtime.store.read(verdicts.page, wanted, size, before)
+
+    async def prune_verdicts(self) -> None:
+        """Delete old rows that nothing holds, a chunk at a time so that live rows get between."""
+        keep_days = self._runtime.config.verdicts.keep_days
+        if keep_days is None:
+            return
+        older_than = time.time() - keep_days * SECONDS_PER_DAY
+        total, position = await self._runtime.store.write(verdicts.prune, older_than, None)
+        while position:
+            deleted, position = await self._runtime.store.write(
+                verdicts.prune, older_than, position
+            )
+            total += deleted
+        if total:
+            log.info("verdicts_pruned", rows=total, keep_days=keep_days)
+
+    async def _write_groups(self) -> None:
+        while self._queue or not self._closing:
+            if not self._queue:
+                self._arrived.clear()
+                await self._arrived.wait()
+                continue
+            size = min(len(self._queue), verdicts.MAX_ROWS_PER_STATEMENT)
+            self._group = [self._queue.popleft() for _ in range(size)]
+            self._group_began = self._loop.time()
+            if not await self._write_until_taken(self._group):
+                return
+            self._group, self._group_began = [], math.inf
+
+    async def _write_until_taken(self, group: list[_Waiting]) -> bool:
+        """Retry through an outage, which is safe since a repeat adds no row. False at shutdown."""
+        while True:
+            last_try = self._closing
+            try:
+                await self._write(group)
+            except Unavailable as error:
+                if not self._store_down:
+                    log.warning("store_down", cause=str(error))
+                    self._store_down = True
+                    _answer([*group, *self._queue], False)
+                if last_try:
+                    return False
+                await asyncio.sleep(RETRY_S)
+            else:
+                if self._store_down:
+                    log.info("store_back", queued_rows=len(self._queue))
+                    self._store_down = False
+                return True
+
+    async def _write(self, group: list[_Waiting]) -> None:
+        rows = [row for row, _, _ in group]
+        try:
+            await self._runtime.store.append(lambda connection: verdicts.put(connection, rows))
+        except Unavailable:
+            raise
+        except Exception as error:
+            if len(group) > 1:  # Halve the group until the bad row stands alone.
+                await self._write(group[: len(group) // 2])
+                await self._write(group[len(group) // 2 :])
+                return
+            log.error("verdict_row_refused", judge=rows[0].judge, error=type(error).__name__)
+            self._lost.inc()
+            _answer(group, False)
+        else:
+            _answer(group, True)
+
+    def _set_alarm(self, when: float) -> None:
+        """One timer serves every waiting caller: it is set for the earliest."""
+        if self._alarm:
+            self._alarm.cancel()
+        self._alarm_at = when
+        self._alarm = None if when == math.inf else self._loop.call_at(when, self._let_go)
+
+    def _let_go(self) -> None:
+        due, earliest = self._loop.time() + ALARM_SLACK_S, math.inf
+        for _, answer, give_up_at in chain(self._group, self._queue):
+            if answer.done():
+                continue
+            if give_up_at <= due:
+                answer.set_result(False)
+            else:
+                earliest = min(earliest, give_up_at)
+        self._set_alarm(earliest)
+
+
+def _answer(waiting: list[_Waiting], recorded: bool) -> None:
+    for _, answer, _ in waiting:
+        if not answer.done():
+            answer.set_result(recorded)

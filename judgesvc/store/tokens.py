@@ -1,0 +1,117 @@
+"""Access tokens. Only a digest of each is stored, and a revoked one keeps its row."""
+
+import secrets
+import time
+import unicodedata
+from collections.abc import Iterable
+from hashlib import sha256
+from typing import Any
+
+from msgspec import Struct, structs
+from sqlalchemy import Connection, Row, func, insert, select, update
+
+from judgesvc.core.errors import Conflict, NotFound, nearest_hint
+from judgesvc.core.identity import Principal, PrincipalKind, Role
+from judgesvc.store import dialect
+from judgesvc.store.tables.base import tokens
+
+PREFIX = "jsvc_"  # Lets a secret scanner recognise a leaked token.
+
+
+class Token(Struct, frozen=True, kw_only=True):
+    id: str
+    digest: str
+    holder: Principal
+    note: str
+    created_by: str
+    created_at: float
+    revoked_at: float | None = None
+
+
+def digest_of(secret: str) -> str:
+    """A fast hash is enough: a secret is 256 random bits, not something a person chose."""
+    return sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def name_key(name: str) -> str:
+    """Equal for names that differ only in letter case, spacing or Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def create(
+    connection: Connection, holder: Principal, note: str, created_by: str
+) -> tuple[Token, str]:
+    """Make a token and its secret. A name that is already known keeps its first spelling."""
+    dialect.lock(connection, "tokens")
+    for known in _named(every(connection), holder.name)[:1]:
+        if known.holder.kind is not holder.kind:
+            raise Conflict(
+                f"{known.holder.name} is already the name of a {known.holder.kind};"
+                f" choose another name for this {holder.kind}"
+            )
+        holder = structs.replace(holder, name=known.holder.name)
+    token_id = secrets.token_hex(6)
+    secret = f"{PREFIX}{token_id}_{secrets.token_hex(32)}"
+    row = connection.execute(
+        insert(tokens).returning(tokens),
+        {
+            "id": token_id,
+            "digest": digest_of(secret),
+            "name": holder.name,
+            "kind": holder.kind,
+            "roles": " ".join(sorted(holder.roles)),
+            "note": note,
+            "created_by": created_by,
+            "created_at": time.time(),
+        },
+    ).one()
+    return _token(row), secret
+
+
+def revoke(connection: Connection, id_or_name: str) -> list[Token]:
+    """Revoke one token by its id or its secret, or all of a holder's. Repeating changes nothing."""
+    known = every(connection)
+    digest = digest_of(id_or_name)
+    chosen = [token for token in known if token.id == id_or_name or token.digest == digest]
+    chosen = chosen or _named(known, id_or_name)
+    if not chosen:
+        # What was given is not echoed, since it may be a secret.
+        hint = nearest_hint(id_or_name, {token.holder.name for token in known})
+        raise NotFound(f"no token has that id or holder; {hint}")
+    statement = (
+        update(tokens)
+        .where(tokens.c.id.in_([token.id for token in chosen]))
+        .values(revoked_at=func.coalesce(tokens.c.revoked_at, time.time()))
+        .returning(tokens)
+    )
+    return sorted(map(_token, connection.execute(statement)), key=lambda token: token.created_at)
+
+
+def every(connection: Connection) -> list[Token]:
+    """Oldest first, with the revoked."""
+    rows = connection.execute(select(tokens).order_by(tokens.c.created_at, tokens.c.id))
+    return [_token(row) for row in rows]
+
+
+def changes(connection: Connection) -> int:
+    """How many creations and revocations there have been: cheap enough to poll."""
+    return connection.execute(select(func.count() + func.count(tokens.c.revoked_at))).scalar_one()
+
+
+def _named(known: Iterable[Token], name: str) -> list[Token]:
+    key = name_key(name)
+    return [token for token in known if name_key(token.holder.name) == key]
+
+
+def _token(row: Row[Any]) -> Token:
+    return Token(
+        id=row.id,
+        digest=row.digest,
+        holder=Principal(
+            row.name, PrincipalKind(row.kind), frozenset(map(Role, row.roles.split()))
+        ),
+        note=row.note,
+        created_by=row.created_by,
+        created_at=row.created_at,
+        revoked_at=row.revoked_at,
+    )
