@@ -1,6 +1,7 @@
 """Match a file's columns to fields: by name, or as `--map` says."""
 
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -11,6 +12,7 @@ from judgesvc.files.fields import (
     LIST_FIELDS,
     MAP_FIELDS,
     OTHER_NAMES,
+    USUAL_NAMES,
     Convert,
     converter,
     parse_cell,
@@ -70,7 +72,7 @@ class ColumnMap(Struct, frozen=True):
 
     def wanted_names(self, fields: Sequence[str]) -> frozenset[str]:
         """The folded names by which a header row is recognised."""
-        names = [*FIELDS, *fields, *(name for more in OTHER_NAMES.values() for name in more)]
+        names = [*FIELDS, *fields, *chain(*OTHER_NAMES.values(), *USUAL_NAMES.values())]
         for entry in self.entries:
             names += [entry.column, entry.column.partition(".")[0]]
         return frozenset(map(fold, names)) - {""}

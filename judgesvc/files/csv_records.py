@@ -4,11 +4,11 @@ import csv
 import re
 from collections import deque
 from collections.abc import Iterator, Sequence, Set
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from judgesvc.core.errors import InvalidInput
-from judgesvc.files.header import HEADER_SEARCH_ROWS, Header, find_header, is_filler
+from judgesvc.files.header import HEADER_SEARCH_ROWS, Header, best_header, find_header, is_filler
 from judgesvc.files.records import (
     MAX_ROW_CHARS,
     NOT_UTF8,
@@ -69,18 +69,12 @@ def read_csv(path: Path, wanted: Set[str]) -> Records:
         if not found:
             return
         delimiter, header = found
-        lines = _Lines(_resumed(top[header.position :], source))
+        lines = _Lines(chain(top[header.position :], source))
         lines.number += header.position
         # A header typed as `a, b, c` means that the space after each delimiter is not data.
         line = top[header.position]
         spaced = 0 < line.count(delimiter) == line.count(delimiter + " ")
         yield from _Table(path, lines, delimiter, spaced).records()
-
-
-def _resumed(top: list[str], rest: Iterator[str]) -> Iterator[str]:
-    while top:
-        yield top.pop(0)
-    yield from rest
 
 
 def _split(line: str, delimiter: str) -> list[str]:
@@ -92,12 +86,12 @@ def _find_dialect(top: Sequence[str], wanted: Set[str]) -> tuple[str, Header] | 
     hint = _EXCEL_HINT.match(top[0]) if top else None
     if hint:
         top = ["", *top[1:]]
-    candidates = [
-        (delimiter, header)
-        for delimiter in (hint[1] if hint else _DELIMITERS)
-        if (header := find_header([_split(line, delimiter) for line in top], wanted))
-    ]
-    return max(candidates, key=lambda found: found[1].rank, default=None)
+    delimiters: dict[Header, str] = {}
+    for delimiter in hint[1] if hint else _DELIMITERS:
+        if header := find_header([_split(line, delimiter) for line in top], wanted):
+            delimiters.setdefault(header, delimiter)
+    best = best_header(list(delimiters))
+    return (delimiters[best], best) if best else None
 
 
 class _Table:
@@ -162,9 +156,9 @@ class _Table:
             # A stray quote further down closed this row's, with whole rows in between.
             self._reread += self._lines.keep_only(1)
             return _BAD_QUOTES
-        mark = "a tab" if self._delimiter == "\t" else f"'{self._delimiter}'"
+        mark = "a tab" if self._delimiter == "\t" else f"a '{self._delimiter}'"
         advice = (
-            f"put quotes around a cell that holds {mark}"
+            f"put quotes around a cell that holds {mark}, and end no row with a spare one"
             if count > width
             else f"give empty cells {mark} too, and put quotes around a cell with a line break"
         )

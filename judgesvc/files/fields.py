@@ -16,6 +16,12 @@ FIELDS = (*REQUEST_FIELDS, "label", "note", "annotators")
 LIST_FIELDS = frozenset({"references", "context"})
 MAP_FIELDS = frozenset({"segment", "annotators"})
 OTHER_NAMES = {"references": ("reference",), "context": ("contexts",), "output": ("output_a",)}
+USUAL_NAMES = {
+    "input": ("question", "prompt", "instruction", "query", "userinput"),
+    "output": ("answer", "response", "completion", "prediction", "actualoutput", "text"),
+    "label": ("human", "gold", "humanlabel"),
+}
+"""Only ever suggested: an `answer` column is as often the reference as the output."""
 
 _OPENS_LIST_OF_TEXTS = re.compile(r"""\s*\[\s*(["'“])""")
 _MAX_PYTHON_LITERAL_CHARS = 2**20

@@ -14,7 +14,7 @@ def fold(name: str) -> str:
 
 
 class Header(NamedTuple):
-    """A candidate. Of two, the one with more `known` names is better."""
+    """A row that may be the header, and how many `known` names it holds."""
 
     known: int
     position: int
@@ -25,15 +25,25 @@ class Header(NamedTuple):
         return self.known, sum(map(bool, self.names))
 
 
+def best_header(candidates: Sequence[Header]) -> Header | None:
+    """Take the first row with the most known names, or else the first full one.
+
+    The search ends one row after the first with two known names: a row of group titles may stand
+    right above the header, but a header-like line further down is somebody's answer.
+    """
+    ends = [header.position + 1 for header in candidates if header.known >= 2]
+    near = [header for header in candidates if not ends or header.position <= min(ends)]
+    return max(near, key=lambda header: header.rank, default=None)
+
+
 def find_header(rows: Sequence[Sequence[object]], wanted: Set[str]) -> Header | None:
-    """Take the first row that names the most wanted columns, or else the first full one."""
     candidates = []
     for position, cells in enumerate(rows):
         names = tuple(cell.strip() if isinstance(cell, str) else "" for cell in cells)
         if any(names):
             known = len({fold(name) for name in names if len(name) < 256} & wanted)
             candidates.append(Header(known, position, names))
-    return max(candidates, key=lambda header: header.rank, default=None)
+    return best_header(candidates)
 
 
 def is_filler(cells: Sequence[object], names: Sequence[str]) -> bool:

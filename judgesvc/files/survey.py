@@ -7,6 +7,7 @@ from typing import Any
 
 from judgesvc.core.errors import InvalidInput
 from judgesvc.files.columns import ABSENT, ColumnMap, Layout, Mapped
+from judgesvc.files.fields import FIELDS, USUAL_NAMES
 from judgesvc.files.header import fold
 from judgesvc.files.records import Record
 
@@ -14,11 +15,6 @@ Required = Sequence[str | tuple[str, ...]]
 """Fields that need a column. Of those in a tuple, any one will do."""
 
 _MAX_NAMES = 500
-_USUAL_NAMES = {
-    "input": ("question", "prompt", "instruction", "query", "userinput"),
-    "output": ("answer", "response", "completion", "prediction", "actualoutput", "text"),
-    "label": ("human", "gold", "humanlabel"),
-}
 
 
 class Survey:
@@ -31,6 +27,7 @@ class Survey:
         self._lacking = [choice for choice in choices if mapped.isdisjoint(choice)]
         self._names: dict[str, None] = {}
         self._paths: dict[str, None] = {}
+        self._wrapper: str | None = None
         self.has_rows = False
 
     @property
@@ -38,6 +35,7 @@ class Survey:
         return self.has_rows and not (self._unseen or self._lacking)
 
     def see(self, record: Record, layout: Layout) -> None:
+        self._wrapper = None if self.has_rows else _key_that_holds_rows(record)
         self.has_rows = True
         for source in layout.sources:
             self._lacking = [choice for choice in self._lacking if source.field not in choice]
@@ -62,6 +60,11 @@ class Survey:
     def complaint(self, file: str) -> str:
         names = [name[:60] for name in self._names]
         listed = ", ".join(names[:20]) + (", …" if len(names) > 20 else "")
+        if self._wrapper:
+            return (
+                f"{file} is one object, with rows under its key {self._wrapper}; "
+                "save that array alone, or one row a line"
+            )
         if self._unseen:
             return self._no_such_column(file, self._unseen[0], listed)
         fields = [choice[0] for choice in self._lacking]
@@ -80,9 +83,16 @@ class Survey:
 
     def _guess(self, field: str) -> str:
         names = {fold(name): name for name in self._names}
-        usual = [name for name in _USUAL_NAMES.get(field, ()) if name in names]
+        usual = [name for name in USUAL_NAMES.get(field, ()) if name in names]
         close = usual or get_close_matches(fold(field), names, n=1, cutoff=0.75)
         return names[close[0]] if close else "COLUMN"
+
+
+def _key_that_holds_rows(record: Record) -> str | None:
+    for name, cell in zip(record.names, record.cells, strict=True):
+        if name not in FIELDS and isinstance(cell, list) and cell and isinstance(cell[0], dict):
+            return name[:60]
+    return None
 
 
 def _quoted(option: str) -> str:

@@ -1,6 +1,7 @@
 """Stream the rows of one sheet of an Excel workbook, as the text that its cells stand for."""
 
 import datetime
+import re
 import warnings
 import zipfile
 import zlib
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import openpyxl
+from openpyxl.utils import column_index_from_string
 from openpyxl.utils.escape import unescape
 
 from judgesvc.core.errors import InvalidInput, nearest_hint
@@ -27,6 +29,7 @@ _DAMAGED = (
     TypeError,
     ValueError,
 )
+_MERGED = re.compile(rb'mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"')
 _Cells = list[str | Unreadable]
 
 
@@ -56,10 +59,34 @@ def _records(path: Path, book: Any, sheet: str | None, wanted: Set[str]) -> Reco
     title, header = chosen
     where = f"{path}#{title}" if len(book.worksheets) > 1 else path
     width = len(header.names)
-    for number, cells in enumerate(_rows(path, book[title]), 1):
+    merges = _merged_downwards(book[title])
+    spanning: dict[int, tuple[int, str | Unreadable]] = {}
+    rows = enumerate(_rows(path, book[title]), 1)
+    for number, cells in islice(rows, header.position + 1, None):
         cells = cells[:width] + [""] * (width - len(cells))
-        if number > header.position + 1 and not is_filler(cells, header.names):
-            yield Record(f"{where} row {number}", header.names, cells, tabular=True)
+        if is_filler(cells, header.names):
+            continue
+        for column, last_row in merges.get(number, ()):
+            if column < width:
+                spanning[column] = last_row, cells[column]
+        for column, (last_row, value) in spanning.items():
+            if number <= last_row:
+                cells[column] = value
+        yield Record(f"{where} row {number}", header.names, cells, tabular=True)
+
+
+def _merged_downwards(sheet: Any) -> dict[int, set[tuple[int, int]]]:
+    """By first row, the column and last row of each merged cell, such as a shared question."""
+    merges: dict[int, set[tuple[int, int]]] = {}
+    # Merges are listed after the rows, and openpyxl's streaming reader does not offer them.
+    with sheet._get_source() as xml:
+        text = b""
+        while chunk := xml.read(2**20):
+            text = text[-128:] + chunk
+            for letters, first, last in _MERGED.findall(text):
+                column = column_index_from_string(letters.decode()) - 1
+                merges.setdefault(int(first), set()).add((column, int(last)))
+    return merges
 
 
 def _choose_sheet(

@@ -1,5 +1,6 @@
 """Lay out records as a table, one line at a time, so that rows can appear as they arrive."""
 
+import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -10,6 +11,9 @@ from rich.style import Style
 from judgesvc.cli.output.terminal import plain
 
 Record = Mapping[str, Any]
+DETAIL = "table.detail"
+"""A record's key for a remark that goes on lines of its own, under the row."""
+_DIM = Style(dim=True)
 _GAP = "  "
 _MIN_SHORTENED_WIDTH = 8
 
@@ -59,7 +63,7 @@ class Table:
     def __init__(
         self, columns: Sequence[Column], sample: Sequence[Record], width: int, colour: bool
     ) -> None:
-        self._columns, self._colour = columns, colour
+        self._columns, self._width, self._colour = columns, width, colour
         self._widths = [
             max(
                 column.width,
@@ -87,7 +91,7 @@ class Table:
         return titles + self._line([("─" * width, "dim") for width in self._widths])
 
     def row(self, record: Record) -> str:
-        return self._line(
+        line = self._line(
             [
                 (
                     self._text(record, column, width),
@@ -96,6 +100,18 @@ class Table:
                 for column, width in zip(self._columns, self._widths, strict=True)
             ]
         )
+        return line + self._remark(record[DETAIL]) if record.get(DETAIL) else line
+
+    def _remark(self, text: str) -> str:
+        lines = textwrap.wrap(
+            plain(text),
+            max(self._width, 40),
+            initial_indent="  ↳ ",
+            subsequent_indent="    ",
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+        return "".join((_DIM.render(line) if self._colour else line) + "\n" for line in lines)
 
     def _line(self, cells: Sequence[tuple[str, str]]) -> str:
         parts = []
