@@ -1,0 +1,24 @@
+"""A row of a label file, on its way to the service that reads its labels."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from judgesvc.core.item import Item
+
+
+class LabelledRow(Struct, frozen=True, kw_only=True):
+    """Labels are as people wrote them: what `1` means depends on the judge."""
+
+    place: str
+    """Where a person would look for it, as in `labels.csv line 7`."""
+    item: Item
+    request_id: str = ""
+    """Set when the row is about a verdict that the service gave, and brings no text."""
+    group: str = ""
+    segment: Mapping[str, str] = {}
+    label: str = ""
+    annotators: Mapping[str, str] = {}
+    note: str = ""
+    demo: bool = False
+    synthetic: bool = False

@@ -1,0 +1,78 @@
+"""Grade a gold set behind live traffic, and keep what was paid for."""
+
+import asyncio
+import time
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+
+from judgesvc.service.runtime import Runtime
+
+from judgesvc.core.item import Item, Request
+from judgesvc.core.judge import Judge, Judgement
+from judgesvc.core.seat import BACKGROUND
+from judgesvc.core.verdict import Decision
+from judgesvc.core.vocabulary import Source
+from judgesvc.service.trust.standing import Standings
+from judgesvc.service.verdicts import VerdictLog
+from judgesvc.store import dialect
+from judgesvc.trust import evidence
+
+AT_ONCE = 64
+
+Progress = Callable[[str, int, int], None]
+"""Is told a judge's name, the rows that it has graded, and how many it will."""
+
+
+class Examiner:
+    """Grades for one validation. Candidates that share a stage share its judgements."""
+
+    def __init__(
+        self, runtime: Runtime, standings: Standings, progress: Progress | None = None
+    ) -> None:
+        self._runtime, self._standings, self._progress = runtime, standings, progress
+        self._graded: dict[Judge, dict[str, Judgement]] = defaultdict(dict)
+
+    async def ask(self, stage: Judge, item: Item) -> Judgement:
+        judgement = await self._runtime.grader.judge(stage, item, BACKGROUND)
+        if isinstance(judgement.outcome, Decision):
+            self._standings.heard(stage.name, judgement.version)
+        return evidence.without_text(judgement)
+
+    async def grade(self, stage: Judge, items: Mapping[str, Item]) -> Mapping[str, Judgement]:
+        """Gives all that this stage has graded so far, these items included."""
+        graded = self._graded[stage]
+        due = [request_id for request_id in items if request_id not in graded]
+        waiting, done = iter(due), 0
+
+        async def work() -> None:
+            nonlocal done
+            for request_id in waiting:
+                graded[request_id] = await self.ask(stage, items[request_id])
+                done += 1
+                if self._progress:
+                    self._progress(stage.name, done, len(due))
+                await asyncio.sleep(0)  # An item that needs no call would never yield the loop.
+
+        self._standings.note_probe(stage)
+        async with asyncio.TaskGroup() as workers:
+            for _ in range(min(AT_ONCE, len(due))):
+                workers.create_task(work())
+        return graded
+
+    async def keep(self) -> None:
+        """Store the judgements. Done last, or an automatic run could take part for the whole."""
+        now = time.time()
+        for stage, graded in self._graded.items():
+            for chunk in dialect.chunks(graded.items(), 1000):
+                await self._runtime.store.write(evidence.put_gradings, stage.name, dict(chunk), now)
+
+    async def record_verdicts(self, log: VerdictLog, requests: Mapping[str, Request]) -> None:
+        row_for = self._runtime.grader.row_for
+        for stage, graded in self._graded.items():
+            for chunk in dialect.chunks(graded.items()):
+                await log.record_many(
+                    [
+                        row_for(requests[name], stage, each, Source.VALIDATION)
+                        for name, each in chunk
+                    ]
+                )

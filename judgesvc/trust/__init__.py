@@ -1,0 +1,1 @@
+"""How a judge earns, keeps and loses the word `validated`."""

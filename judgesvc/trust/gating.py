@@ -1,0 +1,163 @@
+"""Choose each stage's rule: an accept region, or the thresholds of a cascade."""
+
+from collections.abc import Sequence
+from hashlib import sha256
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from judgesvc.core.promotion import StageMode
+from judgesvc.stats.cascade import budget_threshold, fit_cascade
+from judgesvc.stats.selective import Fit, Row, SelectiveCode, fit, in_calibration, seal
+from judgesvc.stats.selective_advice import advise, risk_curve
+from judgesvc.trust.run import Selective
+
+
+class Gating(Struct, frozen=True, kw_only=True):
+    """What a judge's config asks for: an error rate, a share to escalate, or neither."""
+
+    alpha: float | None = None
+    delta: float = 0.1
+    share: float | None = None
+
+
+class Gate(Struct, frozen=True):
+    mode: StageMode = StageMode.OPEN
+    threshold: float | None = None
+    selective: Selective | None = None
+
+
+class Gates(Struct, frozen=True, kw_only=True):
+    stages: Sequence[Gate]
+    calibrating: Sequence[bool] | None = None
+    """The rows that chose a cascade's thresholds, on which it must not be measured."""
+    seal: str | None = None
+    warnings: Sequence[str] = ()
+
+
+def choose_gates(names: Sequence[str], stages: Sequence[Sequence[Row]], gating: Gating) -> Gates:
+    """Every stage lists the same rows, with no feature where it gave no decision."""
+    if gating.alpha is not None and len(stages) > 1:
+        return _guaranteed(names, stages, gating.alpha, gating.delta)
+    if gating.alpha is not None:
+        return _region(stages[0], gating.alpha, gating.delta)
+    if gating.share is not None and len(stages) > 1:
+        return _budgeted(names, stages, gating.share)
+    return Gates(stages=[Gate()] * len(stages))
+
+
+def _region(rows: Sequence[Row], alpha: float, delta: float) -> Gates:
+    selective = _describe(rows, fit(rows, alpha, delta))
+    mode = StageMode.OPEN if selective.refusal else StageMode.GATED
+    return Gates(stages=[Gate(mode, selective.threshold, selective)], seal=seal(rows, alpha, delta))
+
+
+def _guaranteed(
+    names: Sequence[str], stages: Sequence[Sequence[Row]], alpha: float, delta: float
+) -> Gates:
+    cascade = fit_cascade(stages, alpha, delta)
+    sealed = sha256("".join(seal(rows, alpha, delta) for rows in stages).encode()).hexdigest()
+    gates = []
+    for index, (rows, stage) in enumerate(zip(stages, cascade.stages, strict=True)):
+        stops = zip(rows, cascade.stops_at, strict=True)
+        reaching = [row for row, stop in stops if stop is None or stop >= index]
+        mode = StageMode.GATED if stage.fit.region else StageMode.UNVERIFIED
+        if stage.threshold is None:
+            mode = StageMode.BYPASSED
+        gates.append(Gate(mode, stage.threshold, _describe(reaching, stage.fit)))
+
+    if all(gate.mode is not StageMode.GATED for gate in gates):
+        # Rules that accept nothing would turn every verdict into an abstention.
+        warning = "No stage has an accept region, so only abstentions and faults escalate."
+        opened = [Gate(selective=gate.selective) for gate in gates]
+        return Gates(stages=opened, seal=sealed, warnings=[warning])
+    warnings = []
+    if gates[-1].mode is not StageMode.GATED:
+        warnings.append(
+            f"{names[-1]} has no accept region, so every row that reaches it abstains. To let it"
+            " decide without a guarantee, use `escalation: {share: ...}` in place of `selective`."
+        )
+    calibrating = [not held for held in cascade.in_holdout]
+    return Gates(stages=gates, calibrating=calibrating, seal=sealed, warnings=warnings)
+
+
+def _budgeted(names: Sequence[str], stages: Sequence[Sequence[Row]], share: float) -> Gates:
+    calibrating = in_calibration(stages[0]).tolist()
+    waiting = [index for index, chooses in enumerate(calibrating) if chooses]
+    gates, warnings = [], []
+    for name, rows in zip(names[:-1], stages, strict=False):
+        features = [rows[index].feature for index in waiting]
+        if all(feature is None for feature in features):
+            gates.append(Gate())
+            warnings.append(
+                f"{name} gave no confidence to rank rows by, so only its abstentions and faults"
+                " escalate. Use a sidecar that reports one, or set self_consistency_k."
+            )
+            continue
+        budget = budget_threshold(features, share)
+        if abs(budget.escalated - share) > 0.05:
+            warnings.append(
+                f"{name} escalates {budget.escalated:.0%} of rows, the nearest to {share:.0%} that"
+                " its tied confidences and its abstentions allow."
+            )
+        if budget.threshold is None:
+            gates.append(Gate(StageMode.BYPASSED))
+            continue
+        gates.append(Gate(StageMode.GATED, budget.threshold))
+        waiting = [
+            index
+            for index, feature in zip(waiting, features, strict=True)
+            if feature is None or feature < budget.threshold
+        ]
+    chosen = any(gate.mode is not StageMode.OPEN for gate in gates)
+    return Gates(
+        stages=[*gates, Gate()], calibrating=calibrating if chosen else None, warnings=warnings
+    )
+
+
+def _describe(rows: Sequence[Row], fitted: Fit) -> Selective:
+    selective = Selective(
+        alpha=fitted.alpha,
+        delta=fitted.delta,
+        calibration_n=fitted.calibration_n,
+        holdout_n=fitted.holdout_n,
+        curve=risk_curve(rows, fitted.delta),
+    )
+    if region := fitted.region:
+        return replace(
+            selective,
+            threshold=region.threshold,
+            coverage=region.coverage,
+            accepted=region.accepted,
+            errors=region.errors,
+            upper=region.upper,
+        )
+    assert fitted.refusal
+    advice = advise(rows, fitted)
+    return replace(
+        selective,
+        refusal=fitted.refusal.code,
+        need=fitted.refusal.need,
+        have=fitted.refusal.have,
+        more_labels=advice.more_labels,
+        reachable_alpha=advice.reachable_alpha,
+        advice=_in_words(fitted.refusal.code, advice.more_labels, advice.reachable_alpha),
+    )
+
+
+def _in_words(code: SelectiveCode, more_labels: int | None, alpha: float | None) -> str:
+    if code is SelectiveCode.NO_FEATURE:
+        return (
+            "The judge gives no confidence. Use a sidecar that reports one (a chat model does with"
+            " `logprobs`), or set self_consistency_k."
+        )
+    ways = []
+    if more_labels is not None:
+        ways.append(f"About {more_labels:,} more labels should give a region at this alpha.")
+    if alpha is not None:
+        ways.append(f"alpha: {alpha:g} is within reach of the labels that you have.")
+    if code is SelectiveCode.CAL_N_BELOW_FLOOR:
+        return " ".join(ways) or "Label more rows: too few have a confidence to choose by."
+    if more_labels is None:
+        ways.insert(0, "More labels are unlikely to help: it errs too often even when surest.")
+    return " ".join(ways)

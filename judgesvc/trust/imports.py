@@ -1,0 +1,153 @@
+"""Turn the rows of a label file into labels and texts, and store them."""
+
+from collections.abc import Collection, Mapping, Sequence
+from functools import cache
+from hashlib import sha256
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+from sqlalchemy import Connection
+
+from judgesvc.core.errors import InvalidInput, nearest_hint
+from judgesvc.core.item import Request, check_identifier, check_identifiers
+from judgesvc.core.judge import Judge
+from judgesvc.core.labelled import LabelledRow
+from judgesvc.core.methods import check_item
+from judgesvc.stats.pass_rate import Sampling
+from judgesvc.store import texts
+from judgesvc.trust import labels
+from judgesvc.trust.gold import Label
+from judgesvc.trust.subject import Scheme, metric_of
+from judgesvc.trust.vocabulary import LabelOrigin, LabelRole
+
+MAX_NOTE_CHARS = 10_000
+MAX_ANNOTATORS_PER_ROW = 200
+
+
+class LabelFile(Struct, frozen=True):
+    """A file's rows, and what the operator says of them."""
+
+    rows: Sequence[LabelledRow]
+    adjudicators: Collection[str] = ()
+    sampling: Sampling = Sampling.OTHER
+
+
+class Imported(Struct, frozen=True):
+    """A file as one judge reads it."""
+
+    labels: Sequence[Label]
+    requests: Mapping[str, Request]
+    """The labelled rows that bring their own text, by request id."""
+    notes: Sequence[tuple[Label, str]]
+
+
+def read(file: LabelFile, judge: Judge) -> Imported:
+    """Raises `InvalidInput` at the first row that this judge could not be validated on."""
+    adjudicators = _adjudicators(file)
+    read_value = cache(Scheme.of(judge).read)
+    found, requests, notes = [], {}, []
+    for row in file.rows:
+        request_id = row.request_id or _request_id(row)
+        request = Request(judge.name, row.item, request_id, row.group, row.segment)
+        blank = Label(
+            request_id=request_id,
+            metric=metric_of(judge),
+            author=labels.FILE_AUTHOR,
+            value="",
+            origin=LabelOrigin.FILE,
+            role=LabelRole.FINAL,
+            sampling=file.sampling,
+            demo=row.demo,
+            synthetic=row.synthetic,
+            group="" if row.request_id else row.group,
+            segment_values=None if row.request_id else row.segment,
+        )
+        theirs, column = [], "label"
+        try:
+            for name, written in sorted(row.annotators.items()):
+                column = f"annotator {name[:40]}"
+                check_identifier("the name", name)
+                role = LabelRole.ADJUDICATION if name in adjudicators else LabelRole.INDEPENDENT
+                theirs.append(replace(blank, author=name, role=role, value=read_value(written)))
+            column = "label"
+            theirs.append(replace(blank, value=read_value(row.label)))
+        except InvalidInput as error:
+            raise InvalidInput(f"{row.place}, {column}: {error}") from None
+        theirs = [label for label in theirs if label.value]
+        found += theirs or [blank]
+        if not theirs:
+            continue
+        _check(row, request, judge)
+        if not row.request_id:
+            requests[request_id] = request
+        if row.note:
+            notes.append((theirs[-1], row.note))
+    return Imported(found, requests, notes)
+
+
+def check_note(note: str) -> None:
+    if len(note) > MAX_NOTE_CHARS:
+        raise InvalidInput(f"note has {len(note):,} characters; the limit is {MAX_NOTE_CHARS:,}")
+
+
+def _check(row: LabelledRow, request: Request, judge: Judge) -> None:
+    try:
+        check_identifiers(request)
+        check_note(row.note)
+        if len(row.annotators) > MAX_ANNOTATORS_PER_ROW:
+            raise InvalidInput(f"a row may have at most {MAX_ANNOTATORS_PER_ROW} annotators")
+        if not row.request_id:
+            check_item(judge, row.item)
+    except InvalidInput as error:
+        raise InvalidInput(f"{row.place}: {error}") from None
+
+
+def _adjudicators(file: LabelFile) -> set[str]:
+    names = {name for row in file.rows for name in row.annotators}
+    found = set()
+    for wanted in file.adjudicators:
+        matches = {name for name in names if name.casefold() == wanted.casefold()}
+        if not matches:
+            hint = f"{nearest_hint(wanted, names)} " if names else ""
+            raise InvalidInput(
+                f"--adjudicator {wanted}: no annotator has that name; {hint}"
+                f"(if it is a column, add --annotator {wanted})"
+            )
+        found |= matches
+    return found
+
+
+def _request_id(row: LabelledRow) -> str:
+    return "file-" + sha256(msgspec.json.encode(row.item, order="sorted")).hexdigest()[:32]
+
+
+def in_parts(imported: Imported, size: int) -> list[Imported]:
+    """Split by request, so that each part is a short transaction and is whole in itself."""
+    order = dict.fromkeys(label.request_id for label in imported.labels)
+    part_of = {request_id: place // size for place, request_id in enumerate(order)}
+    count = -(-len(order) // size)
+    found: list[list[Label]] = [[] for _ in range(count)]
+    requests: list[dict[str, Request]] = [{} for _ in range(count)]
+    notes: list[list[tuple[Label, str]]] = [[] for _ in range(count)]
+    for label in imported.labels:
+        found[part_of[label.request_id]].append(label)
+    for request_id, request in imported.requests.items():
+        requests[part_of[request_id]][request_id] = request
+    for label, note in imported.notes:
+        notes[part_of[label.request_id]].append((label, note))
+    return list(map(Imported, found, requests, notes))
+
+
+def store(connection: Connection, imported: Imported) -> int:
+    """Gives the number of labels that were new."""
+    added = labels.add(connection, imported.labels)
+    entries = (
+        texts.Text(
+            holder=texts.Holder.IMPORT, key=name, request_id=name, body={"item": request.item}
+        )
+        for name, request in imported.requests.items()
+    )
+    texts.put(connection, entries)
+    labels.put_notes(connection, imported.notes)
+    return added

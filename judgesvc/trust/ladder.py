@@ -1,0 +1,257 @@
+"""The floors, and the refusals of each stage of a validation."""
+
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+
+import msgspec
+from msgspec import Struct
+
+from judgesvc.core.judge import Judge
+from judgesvc.core.vocabulary import Method
+from judgesvc.stats.annotators import (
+    IAA_OVERLAP_MIN_N,
+    AnnotatorAgreement,
+    IaaReason,
+    annotator_agreement,
+)
+from judgesvc.stats.kappa import Kappa
+from judgesvc.trust.gold import GoldRow, likely_adjudicator
+from judgesvc.trust.run import FLOOR_CITED, FloorCheck, Refusal
+from judgesvc.trust.subject import Subject
+from judgesvc.trust.vocabulary import Floor, RefusalCode
+
+MIN_N = 50
+SWAP_MIN_PAIRS = 30
+KAPPA_FLOOR = 0.5
+IAA_FLOOR = Fraction("0.6")
+SWAP_FLIP_CEILING = Fraction("0.1")
+
+
+class Policy(Struct, frozen=True):
+    """The part of the ladder that a config may tighten."""
+
+    min_kappa: float = KAPPA_FLOOR
+    require_iaa: bool = False
+
+    def __post_init__(self) -> None:
+        if not KAPPA_FLOOR <= self.min_kappa <= 1:
+            raise ValueError(f"min_kappa must lie from {KAPPA_FLOOR} to 1, got {self.min_kappa}")
+
+    @property
+    def kappa_floor(self) -> Fraction:
+        return Fraction(str(self.min_kappa))
+
+
+class Breach(Struct, frozen=True):
+    """When drift demoted a version: the agreement that it owed, and the bound that it fell to."""
+
+    at: float
+    floor: float
+    upper_bound: float
+
+
+class Swaps(Struct, frozen=True):
+    """Pairs with a winner in both orderings, those whose winner moved, and those with just one."""
+
+    complete: int
+    flips: int
+    incomplete: int
+
+    @property
+    def rate(self) -> Fraction | None:
+        return Fraction(self.flips, self.complete) if self.complete >= SWAP_MIN_PAIRS else None
+
+
+def refusal(
+    code: RefusalCode,
+    advice: str,
+    need: Fraction | float | None = None,
+    have: Fraction | float | None = None,
+) -> Refusal:
+    return Refusal(
+        code=code,
+        floor=FLOOR_CITED.get(code),
+        need=None if need is None else float(need),
+        have=None if have is None else float(have),
+        advice=advice,
+    )
+
+
+def agreement_among(rows: Sequence[GoldRow]) -> AnnotatorAgreement:
+    agreement = annotator_agreement([row.votes for row in rows])
+    if rows and agreement.reason is IaaReason.NO_ANNOTATORS:
+        # Final answers with no independent labels behind them speak with one voice.
+        return msgspec.structs.replace(agreement, reason=IaaReason.SINGLE_ANNOTATOR, annotators=1)
+    return agreement
+
+
+def subject_refusals(judge: Judge, subject: Subject) -> Iterator[Refusal]:
+    """Stage 1."""
+    if not all((subject.judge, subject.metric, subject.segment, judge.prompt_sha)):
+        yield refusal(RefusalCode.SUBJECT_INCOMPLETE, "Give the judge a name and a metric.")
+    scored = judge.method not in (Method.PAIRWISE, Method.PANEL)
+    if scored and not 0 < judge.pass_at <= 1:
+        yield refusal(
+            RefusalCode.RUBRIC_INVALID,
+            f"With pass_at {judge.pass_at:g} every score gets the same answer."
+            " Set it above 0 and at most 1.",
+        )
+
+
+def unknown_version() -> Refusal:
+    return refusal(
+        RefusalCode.SUBJECT_INCOMPLETE,
+        "No verdict named a model and a version, so there is nothing to promote."
+        " Run `judgesvc check` to see what is wrong with the sidecar.",
+    )
+
+
+def no_gold() -> Refusal:
+    """Stage 2."""
+    return refusal(
+        RefusalCode.GOLD_SET_EMPTY,
+        f"No label was admitted. Have people label at least {MIN_N} rows and run"
+        " `judgesvc validate FILE`; `--map label=COLUMN` names the column with their answers.",
+        MIN_N,
+        0,
+    )
+
+
+def agreement_refusals(
+    agreement: AnnotatorAgreement, rows: Sequence[GoldRow], policy: Policy
+) -> Iterator[Refusal]:
+    """Stage 3, on the people."""
+    if agreement.kappa is not None and agreement.kappa < IAA_FLOOR:
+        advice = (
+            "The people disagree too often for their labels to test a judge. Read the disputed"
+            " rows, make the instructions clearer and collect fresh labels."
+        )
+        if name := likely_adjudicator(rows):
+            advice = (
+                f"{name} seems to have labelled mostly disputes, which lowers this figure. If so,"
+                f" run again with `--adjudicator {name}`. If not, make the instructions clearer"
+                " and collect fresh labels."
+            )
+        yield refusal(RefusalCode.IAA_BELOW_FLOOR, advice, IAA_FLOOR, agreement.kappa)
+    unmeasured = (IaaReason.SINGLE_ANNOTATOR, IaaReason.OVERLAP_BELOW_FLOOR)
+    if policy.require_iaa and agreement.reason in unmeasured:
+        yield iaa_unmeasured(agreement.largest_overlap)
+    if agreement.reason is IaaReason.UNDEFINED_ON_OVERLAP:
+        yield refusal(
+            RefusalCode.IAA_UNDEFINED,
+            "Every row that two people share has the same answer, so their agreement shows"
+            " nothing. Have them both label rows of the other kind too.",
+        )
+
+
+def iaa_unmeasured(overlap: int) -> Refusal:
+    return refusal(
+        RefusalCode.IAA_UNMEASURED,
+        f"validation.require_iaa is on. Have two people label the same {IAA_OVERLAP_MIN_N} rows"
+        " or more, each without seeing the other's answers.",
+        IAA_OVERLAP_MIN_N,
+        overlap,
+    )
+
+
+def size_refusals(
+    usable: int, ungraded: int, breach: Breach | None, after_breach: int
+) -> Iterator[Refusal]:
+    """Stage 3, on the rows that have an answer and a verdict, or the text to get one."""
+    if usable < MIN_N:
+        advice = f"Label at least {MIN_N - usable} more rows; 200 give a much narrower interval."
+        if ungraded:
+            advice += (
+                f" {ungraded} labelled rows have neither a verdict of this version nor stored"
+                " text; validate from a file that holds them."
+            )
+        yield refusal(RefusalCode.VALIDATION_BELOW_N, advice, MIN_N, usable)
+    if breach and after_breach < MIN_N:
+        yield breached(breach, MIN_N - after_breach)
+
+
+def breached(breach: Breach, missing: int) -> Refusal:
+    refused = refusal(
+        RefusalCode.DRIFT_UPPER_BOUND_BELOW_FLOOR,
+        "Agreement with people fell after this version was promoted. Only verdicts graded since"
+        f" then count: label at least {missing} more of them.",
+        breach.floor,
+        breach.upper_bound,
+    )
+    return msgspec.structs.replace(refused, detail="drift_breach")
+
+
+def kappa_refusals(n: int, kappa: Kappa | None, policy: Policy, why_few: str) -> Iterator[Refusal]:
+    """Stage 4, on the rows that the judge decided."""
+    if n < MIN_N:
+        advice = f"Only {n} rows count: {why_few}. Deal with that, or label more rows."
+        yield refusal(RefusalCode.VALIDATION_BELOW_N, advice, MIN_N, n)
+    elif kappa is None:
+        yield refusal(
+            RefusalCode.KAPPA_UNDEFINED,
+            "People and judge gave every row the same answer, which shows nothing."
+            " Add rows that deserve another.",
+        )
+    elif kappa.value < policy.kappa_floor:
+        advice = (
+            "Read the rows where judge and people differ, then change the prompt or the model."
+            " `judgesvc tune` searches for a better setting on rows that it holds apart."
+        )
+        if kappa.high >= policy.min_kappa:
+            advice += " The interval reaches the floor, so more labels could also settle it."
+        yield refusal(RefusalCode.KAPPA_BELOW_FLOOR, advice, policy.kappa_floor, kappa.value)
+
+
+def swap_refusals(swaps: Swaps) -> Iterator[Refusal]:
+    """Stage 4, for a pairwise judge."""
+    if swaps.rate is None:
+        yield refusal(
+            RefusalCode.SWAP_BELOW_MIN_PAIRS,
+            "Too few pairs got a winner in both orderings. Add pairs, or deal with the faults.",
+            SWAP_MIN_PAIRS,
+            swaps.complete,
+        )
+    if swaps.incomplete:
+        yield refusal(
+            RefusalCode.SWAP_PAIR_INCOMPLETE,
+            f"{swaps.incomplete} of the pairs got a winner in one ordering only, which could hide"
+            " a flip. Run again, or find why the sidecar gave no winner for them.",
+        )
+    if swaps.rate is not None and swaps.rate > SWAP_FLIP_CEILING:
+        yield refusal(
+            RefusalCode.SWAP_FLIP_ABOVE_CEILING,
+            "The winner too often depends on which answer is shown first."
+            " Use a stronger model, or a prompt with sharper criteria.",
+            SWAP_FLIP_CEILING,
+            swaps.rate,
+        )
+
+
+def floor_checks(
+    policy: Policy,
+    n: int | None = None,
+    agreement: AnnotatorAgreement | None = None,
+    kappa: Fraction | float | None = None,
+    swaps: Swaps | None = None,
+) -> tuple[FloorCheck, ...]:
+    """All six floors in their fixed order, each beside its figure where the run has one."""
+    overlap = agreement.largest_overlap if agreement and agreement.annotators > 1 else None
+    figures: list[tuple[Floor, Fraction | int, Fraction | float | None]] = [
+        (Floor.MIN_N, MIN_N, n),
+        (Floor.IAA_OVERLAP, IAA_OVERLAP_MIN_N, overlap),
+        (Floor.SWAP_PAIRS, SWAP_MIN_PAIRS, swaps.complete if swaps else None),
+        (Floor.KAPPA, policy.kappa_floor, kappa),
+        (Floor.IAA, IAA_FLOOR, agreement.kappa if agreement else None),
+        (Floor.SWAP_FLIP, SWAP_FLIP_CEILING, swaps.rate if swaps else None),
+    ]
+    return tuple(
+        FloorCheck(floor, float(need))
+        if have is None
+        else FloorCheck(
+            floor,
+            float(need),
+            float(have),
+            have <= need if floor is Floor.SWAP_FLIP else have >= need,
+        )
+        for floor, need, have in figures
+    )

@@ -1,0 +1,338 @@
+"""A validation as two pure steps: screen the labels, then measure the judge against them."""
+
+import secrets
+import time
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from heapq import nlargest
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from judgesvc.core.judge import Judge, Judgement
+from judgesvc.core.promotion import Stage, StageMode, route
+from judgesvc.core.verdict import Abstention, Decision, Fault, Version, total_usage
+from judgesvc.core.vocabulary import Method
+from judgesvc.stats.annotators import AnnotatorAgreement
+from judgesvc.stats.kappa import cohen_kappa, confusion_table
+from judgesvc.stats.selective import Row, SelectiveAudit, row_hash
+from judgesvc.trust import ladder
+from judgesvc.trust.gating import Gates, Gating, choose_gates
+from judgesvc.trust.gold import GoldRow, Tally, revision
+from judgesvc.trust.run import ConfusionRow, Disagreement, Refusal, Run, StageReport
+from judgesvc.trust.subject import Scheme, Subject, is_known
+from judgesvc.trust.vocabulary import RunReason, RunVerdict
+
+LISTED_ROWS = 20
+
+Judgements = Mapping[str, Judgement]  # By request id.
+
+
+class Case(Struct, frozen=True, kw_only=True):
+    """One subject and its labels, before any verdict is looked at."""
+
+    judge: Judge
+    subject: Subject
+    reason: RunReason
+    opened_at: float
+    """When its labels and verdicts were read."""
+    policy: ladder.Policy
+    gating: Gating
+    tally: Tally
+    rows: Sequence[GoldRow]
+    """Every labelled row of the segment, disputed ones included."""
+    offered: Sequence[GoldRow]
+    """Those that have an answer and may count."""
+    shaped: int = 0
+    without_verdict: int = 0
+    before_breach: int = 0
+    breach: ladder.Breach | None = None
+    label_set: str | None = None
+
+
+class DecidedRow(Struct, frozen=True, gc=False):
+    """A gold row that the judge decided, before any accept region acted."""
+
+    gold: GoldRow
+    decision: Decision
+    feature: float | None
+
+
+class Measured(Struct, frozen=True):
+    """A run not yet recorded, with what a promotion needs of it."""
+
+    run: Run
+    stages: tuple[Stage, ...] = ()
+    decided: Sequence[DecidedRow] = ()
+    seal: str | None = None
+
+
+def new_run(judge: Judge, subject: Subject, reason: RunReason, policy: ladder.Policy) -> Run:
+    """A run that has measured nothing, and so is refused."""
+    return Run(
+        id=secrets.token_hex(8),
+        judge=subject.judge,
+        metric=subject.metric,
+        segment=subject.segment,
+        method=judge.method,
+        prompt_sha=judge.prompt_sha,
+        reason=reason,
+        created_at=time.time(),
+        verdict=RunVerdict.REFUSED,
+        refusals=(),
+        floors=ladder.floor_checks(policy),
+    )
+
+
+def screen(case: Case) -> tuple[Run, AnnotatorAgreement | None]:
+    """Stages 1 to 3. The judge may be called only if the run has no refusal."""
+    run = new_run(case.judge, case.subject, case.reason, case.policy)
+    run = replace(run, tally=case.tally, gold_revision=revision(case.rows))
+    run = replace(run, label_set=case.label_set)
+    if refusals := tuple(ladder.subject_refusals(case.judge, case.subject)):
+        return replace(run, refusals=refusals), None
+    agreement = ladder.agreement_among(case.rows)
+    offered = len(case.offered)
+    usable = offered + case.before_breach
+    if case.rows:
+        refusals = (
+            *ladder.agreement_refusals(agreement, case.rows, case.policy),
+            *ladder.size_refusals(usable, case.without_verdict, case.breach, offered),
+        )
+    else:
+        refusals = (ladder.no_gold(),)
+    unsettled = [row for row in case.rows if row.answer is None]
+    split = [row for row in case.rows if row.answer and len(set(row.votes.values())) > 1]
+    screened = replace(
+        run,
+        refusals=refusals,
+        floors=ladder.floor_checks(case.policy, offered, agreement),
+        iaa=None if agreement.kappa is None else float(agreement.kappa),
+        iaa_reason=agreement.reason,
+        annotators=agreement.annotators,
+        gold_n=offered,
+        disputed=len(unsettled),
+        shaped=case.shaped,
+        without_verdict=case.without_verdict,
+        before_breach=case.before_breach if case.breach else None,
+        disputes=tuple(map(_dispute, (unsettled + split)[:LISTED_ROWS])),
+    )
+    return screened, agreement
+
+
+def _dispute(row: GoldRow) -> Disagreement:
+    answers = sorted(Counter(row.votes.values()).items())
+    return Disagreement(row.request_id, ", ".join(f"{n} {answer}" for answer, n in answers))
+
+
+def measure(
+    case: Case, run: Run, agreement: AnnotatorAgreement | None, graded: Sequence[Judgements]
+) -> Measured:
+    """Stage 4. `graded` holds each stage's raw judgement of every offered row."""
+    columns = [[stage[row.request_id] for row in case.offered] for stage in graded]
+    versions = [prevailing_version(column) for column in columns]
+    if not all(map(is_known, versions)):
+        faulted = sum(isinstance(judgement.outcome, Fault) for judgement in columns[0])
+        return Measured(replace(run, refusals=(ladder.unknown_version(),), faulted=faulted))
+    rows = [
+        (gold, theirs)
+        for gold, *theirs in zip(case.offered, *columns, strict=True)
+        if all(map(_speaks_for, theirs, versions))
+    ]
+    other_version = len(case.offered) - len(rows)
+
+    names = [stage.name for stage in case.judge.stages]
+    gates = choose_gates(names, _risk_rows(rows, len(names)), case.gating)
+    stages = tuple(
+        Stage(name, version, gate.mode, gate.threshold)
+        for name, version, gate in zip(names, versions, gates.stages, strict=True)
+    )
+    if gates.calibrating is not None:
+        rows = [row for row, chose in zip(rows, gates.calibrating, strict=True) if not chose]
+    finals, reports = _follow(rows, stages, gates)
+    decided = [
+        DecidedRow(gold, final.outcome, final.feature)
+        for (gold, _), final in zip(rows, finals, strict=True)
+        if isinstance(final.outcome, Decision)
+    ]
+    fits = [gate.selective for gate in gates.stages if gate.selective]
+    run = replace(
+        run,
+        model=versions[0].model,
+        eval_ver=versions[0].eval_ver,
+        gold_n=len(rows) + other_version,
+        abstained=sum(isinstance(final.outcome, Abstention) for final in finals),
+        faulted=sum(isinstance(final.outcome, Fault) for final in finals),
+        other_version=other_version,
+        chose_thresholds=None if gates.calibrating is None else sum(gates.calibrating),
+        usage=total_usage(report.usage for report in reports),
+        selective=next((fit for fit in fits if not fit.refusal), fits[0] if fits else None),
+        selective_audit=SelectiveAudit.NOT_REQUESTED,
+        stages=reports if len(stages) > 1 else (),
+        escalation_share=case.gating.share,
+        warnings=tuple(gates.warnings),
+    )
+    swaps = _swaps(finals) if case.judge.method is Method.PAIRWISE else None
+    run = _conclude(case, run, agreement, decided, swaps, finals)
+    return Measured(run, stages, decided, gates.seal)
+
+
+def prevailing_version(judgements: Sequence[Judgement]) -> Version:
+    """The version behind most answers. A fault only repeats the last one known."""
+    spoke = [each for each in judgements if _answered(each)] or judgements
+    return Counter(each.version for each in spoke).most_common(1)[0][0]
+
+
+def _answered(judgement: Judgement) -> bool:
+    outcome = judgement.outcome
+    return isinstance(outcome, Decision) or (
+        isinstance(outcome, Abstention) and not outcome.missing
+    )
+
+
+def _speaks_for(judgement: Judgement, version: Version) -> bool:
+    return judgement.version == version or not _answered(judgement)
+
+
+def _risk_rows(rows: Sequence[tuple[GoldRow, Sequence[Judgement]]], stages: int) -> list[list[Row]]:
+    columns: list[list[Row]] = [[] for _ in range(stages)]
+    for gold, judgements in rows:
+        digest = row_hash(gold.group, gold.request_id)
+        for column, judgement in zip(columns, judgements, strict=True):
+            if isinstance(judgement.outcome, Decision):
+                column.append(
+                    Row(digest, judgement.feature, judgement.outcome.result != gold.answer)
+                )
+            else:
+                column.append(Row(digest, None, False))
+    return columns
+
+
+def _follow(
+    rows: Sequence[tuple[GoldRow, Sequence[Judgement]]], stages: Sequence[Stage], gates: Gates
+) -> tuple[list[Judgement], tuple[StageReport, ...]]:
+    """Route the rows as `Grade` will. Gives the judgement that each ends on, and each stage's."""
+    finals = [judgements[-1] for _, judgements in rows]
+    waiting = list(range(len(rows)))
+    reports = []
+    for place, (stage, gate) in enumerate(zip(stages, gates.stages, strict=True)):
+        skipped = stage.mode is StageMode.BYPASSED and place < len(stages) - 1
+        asked = [] if skipped else waiting
+        unsettled, wrong = [], []
+        for index in asked:
+            gold, judgements = rows[index]
+            routing = route(judgements[place], stage, len(stages) > 1)
+            if not routing.settled:
+                unsettled.append(index)
+                continue
+            finals[index] = judgements[place]
+            if isinstance(routing.outcome, Decision):
+                wrong.append(routing.outcome.result != gold.answer)
+        report = StageReport(
+            judge=stage.judge,
+            model=stage.version.model,
+            mode=stage.mode,
+            threshold=stage.threshold,
+            reached=len(asked),
+            accepted=len(wrong),
+            errors=sum(wrong),
+            usage=total_usage(rows[index][1][place].usage for index in asked),
+            selective=gate.selective,
+        )
+        reports.append(report)
+        waiting = waiting if skipped else unsettled
+    return finals, tuple(reports)
+
+
+def _swaps(judgements: Sequence[Judgement]) -> ladder.Swaps:
+    winners = [
+        [outcome.winner for outcome in judgement.orderings if isinstance(outcome, Decision)]
+        for judgement in judgements
+    ]
+    sizes = Counter(map(len, winners))
+    return ladder.Swaps(sizes[2], sum(len(set(pair)) == 2 for pair in winners), sizes[1])
+
+
+def _conclude(
+    case: Case,
+    run: Run,
+    agreement: AnnotatorAgreement | None,
+    decided: Sequence[DecidedRow],
+    swaps: ladder.Swaps | None,
+    finals: Sequence[Judgement],
+) -> Run:
+    scheme, n = Scheme.of(case.judge), len(decided)
+    pairs = ((row.gold.answer, row.decision.result) for row in decided)
+    table = confusion_table(pairs, scheme.answers)
+    kappa = cohen_kappa(table) if n >= ladder.MIN_N else None
+    refusals: tuple[Refusal, ...] = (
+        *ladder.kappa_refusals(n, kappa, case.policy, _why_few(run, finals)),
+        *(ladder.swap_refusals(swaps) if swaps else ()),
+    )
+    return replace(
+        run,
+        verdict=RunVerdict.REFUSED if refusals else RunVerdict.PROMOTED,
+        refusals=refusals,
+        kappa=float(kappa.value) if kappa else None,
+        kappa_low=kappa.low if kappa else None,
+        kappa_high=kappa.high if kappa else None,
+        validated_n=n,
+        coverage=n / run.gold_n if run.gold_n else None,
+        swap_flip=None if swaps is None or swaps.rate is None else float(swaps.rate),
+        floors=ladder.floor_checks(case.policy, n, agreement, kappa and kappa.value, swaps),
+        confusion=tuple(map(ConfusionRow, scheme.answers, table)),
+        disagreements=_worst(decided, scheme),
+        warnings=(*run.warnings, *_cautions(case, run, kappa.low if kappa else None, refusals)),
+    )
+
+
+def _why_few(run: Run, finals: Sequence[Judgement]) -> str:
+    reasons = Counter(
+        f"{outcome.kind} `{outcome.reason}`"
+        for final in finals
+        if not isinstance(outcome := final.outcome, Decision)
+    )
+    causes = [f"{n} ended {reason}" for reason, n in reasons.most_common(3)]
+    if run.other_version:
+        causes.append(f"{run.other_version} were graded by another version")
+    if run.chose_thresholds:
+        causes.append(f"{run.chose_thresholds} chose the cascade's thresholds")
+    return ", ".join(causes)
+
+
+def _cautions(case: Case, run: Run, low: float | None, refusals: Sequence[Refusal]) -> list[str]:
+    cautions = []
+    if not refusals and low is not None and low < case.policy.min_kappa:
+        cautions.append("The interval reaches below the floor; more labels would narrow it.")
+    if run.other_version:
+        cautions.append(
+            f"The sidecar changed during the run: {run.other_version} rows that another version"
+            " graded are left out."
+        )
+    if run.disputed:
+        cautions.append(
+            f"{run.disputed} disputed rows have no final answer and are left out, which flatters"
+            " the judge. Give them a `label`."
+        )
+    return cautions
+
+
+def _worst(decided: Sequence[DecidedRow], scheme: Scheme) -> tuple[Disagreement, ...]:
+    """The mistakes that the judge was furthest off on, and surest of."""
+
+    def severity(row: DecidedRow) -> tuple[float, float]:
+        score = row.decision.score
+        gap = 1.0 if score is None else abs(score - scheme.score(row.gold.value))
+        return gap, row.feature or 0.0
+
+    wrong = (row for row in decided if row.decision.result != row.gold.answer)
+    return tuple(
+        Disagreement(
+            row.gold.request_id,
+            row.gold.value,
+            row.decision.result if row.decision.level is None else str(row.decision.level),
+            row.decision.score,
+            row.feature,
+        )
+        for row in nlargest(LISTED_ROWS, wrong, key=severity)
+    )

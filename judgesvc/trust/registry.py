@@ -1,0 +1,197 @@
+"""The standing promotions: how they are stored, and the copy that a service keeps in memory."""
+
+from collections.abc import Mapping, Sequence
+from hashlib import sha256
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from sqlalchemy import Connection, Row, func, insert, select, update
+
+from judgesvc.core.item import WHOLE_TRAFFIC
+from judgesvc.core.judge import Judge
+from judgesvc.core.promotion import Promotion, disclose
+from judgesvc.core.verdict import Version
+from judgesvc.store.tables.trust import promotions, runs, timeline
+from judgesvc.trust.history import RunHead, key_of, keyed
+from judgesvc.trust.run import SubjectStatus
+from judgesvc.trust.subject import Subject, is_known, metric_of
+from judgesvc.trust.vocabulary import State, ValidationState
+
+RECORD_FORMAT = 1
+
+Key = tuple[Subject, Version]
+Epoch = tuple[int | None, int | None]
+
+
+class Standing(Struct, frozen=True, kw_only=True):
+    """A promotion as it is stored."""
+
+    format: int = RECORD_FORMAT
+    subject: Subject
+    version: Version
+    promotion: Promotion
+    granted_at: float
+    settings: str
+    """The judge's `settings_digest`, by which it is recognised while its sidecar is silent."""
+    alias: Version | None = None
+    """What the sidecar's probe said, where its verdicts then said `version`."""
+    label_set: str | None = None
+
+
+class Snapshot(Struct, frozen=True, kw_only=True):
+    epoch: Epoch | None = None
+    standing: Mapping[Key, Standing] = {}
+    damage: str | None = None
+    last_runs: Mapping[Key, RunHead] = {}
+    event_counts: Mapping[tuple[str, str], int] = {}
+
+    @property
+    def validation_state(self) -> ValidationState:
+        if self.damage:
+            return ValidationState.UNRESTORABLE
+        return ValidationState.RESTORED if self.standing else ValidationState.EMPTY
+
+    def standing_of(self, judge: Judge) -> list[Standing]:
+        """Oldest first, over all segments and versions."""
+        own = (each for each in self.standing.values() if _is_about(each.subject, judge))
+        return sorted(own, key=lambda each: each.granted_at)
+
+    def statuses(self, judge: Judge, versions: Sequence[Version]) -> list[SubjectStatus]:
+        """Each segment's state. `versions` has that of each stage, as far as it is known."""
+        last = {
+            subject: head
+            for (subject, _), head in sorted(self.last_runs.items(), key=lambda run: run[1].seq)
+            if _is_about(subject, judge)
+        }
+        latest = {each.subject: each for each in self.standing_of(judge)}
+        fitting = (one for one in {*last, *latest} if _fits(one.segment, judge.segment_by))
+        subjects = sorted(fitting) or [Subject.of(judge, WHOLE_TRAFFIC)]
+        return [
+            self._status(subject, versions, latest.get(subject), last.get(subject))
+            for subject in subjects
+        ]
+
+    def _status(
+        self,
+        subject: Subject,
+        versions: Sequence[Version],
+        latest: Standing | None,
+        last_run: RunHead | None,
+    ) -> SubjectStatus:
+        version = versions[0]
+        own = self.standing.get((subject, version))
+        if own and any(
+            stage.version != now and is_known(now)
+            for stage, now in zip(own.promotion.stages, versions, strict=False)
+        ):
+            latest, own, state = own, None, State.VERSION_CHANGED
+        elif own:
+            state = State.PROMOTED
+        elif latest and (subject, version) not in self.last_runs:
+            state = State.VERSION_CHANGED
+        else:
+            state = State.NEVER_VALIDATED
+        return SubjectStatus(
+            judge=subject.judge,
+            metric=subject.metric,
+            segment=subject.segment,
+            state=state,
+            disclosure=disclose(version, own.promotion if own else None, None),
+            eval_ver=version.eval_ver,
+            evidence=own.promotion.evidence if own else None,
+            lost=disclose(latest.version, latest.promotion, None) if latest and not own else None,
+            last_run_id=last_run.id if last_run else None,
+        )
+
+
+def _is_about(subject: Subject, judge: Judge) -> bool:
+    return subject.judge == judge.name and subject.metric == metric_of(judge)
+
+
+def _fits(segment: str, segment_by: Sequence[str]) -> bool:
+    """Whether requests can still fall in this segment."""
+    keys = [part.partition("=")[0] for part in segment.split("|") if "=" in part]
+    return keys == list(segment_by)
+
+
+def epoch(connection: Connection) -> Epoch:
+    """Moves with every change to the registry, each of which adds a run or a timeline entry."""
+    newest = (select(func.max(table.c.seq)).scalar_subquery() for table in (runs, timeline))
+    run, event = connection.execute(select(*newest)).one()
+    return run, event
+
+
+def load(connection: Connection) -> Snapshot:
+    """With one record that cannot be read, the others are not trusted either."""
+    now = epoch(connection)  # First, so that a change during the load is met at the next poll.
+    standing, damage = {}, None
+    for row in _standing_rows(connection):
+        record = _decode(row)
+        if isinstance(record, Standing):
+            standing[record.subject, record.version] = record
+        else:
+            damage = record
+    key = [runs.c[name] for name in keyed(Subject("", "", ""), None)]
+    heads = select(*key, runs.c.id, runs.c.seq, runs.c.label_cursor, runs.c.created_at)
+    heads = heads.where(runs.c.seq.in_(select(func.max(runs.c.seq)).group_by(*key)))
+    kinds = (timeline.c.judge, timeline.c.kind)
+    counts = connection.execute(select(*kinds, func.count()).group_by(*kinds)).all()
+    return Snapshot(
+        epoch=now,
+        standing={} if damage else standing,
+        damage=damage,
+        last_runs={
+            key_of(row): RunHead(row.id, row.seq, row.label_cursor, row.created_at)
+            for row in connection.execute(heads)
+        },
+        event_counts={(judge, kind): count for judge, kind, count in counts},
+    )
+
+
+def standing(connection: Connection, **matching: str) -> list[Standing]:
+    """The readable promotions whose columns equal `matching`."""
+    records = map(_decode, _standing_rows(connection, **matching))
+    return [record for record in records if isinstance(record, Standing)]
+
+
+def grant(connection: Connection, record: Standing) -> None:
+    """Store a promotion in place of its version's last, and set aside records that are damaged."""
+    for row in _standing_rows(connection):
+        if isinstance(damage := _decode(row), str):
+            connection.execute(update(promotions).filter_by(id=row.id).values(ended=damage))
+    end(connection, record.subject, record.version, "renewed")
+    encoded = msgspec.json.encode(record).decode()
+    statement = insert(promotions).values(
+        **keyed(record.subject, record.version),
+        run_id=record.promotion.evidence.run_id,
+        record=encoded,
+        digest=sha256(encoded.encode()).hexdigest(),
+    )
+    connection.execute(statement)
+
+
+def end(connection: Connection, subject: Subject, version: Version, why: str) -> bool:
+    """End a promotion, keeping its record. False if none stood."""
+    statement = update(promotions).filter_by(**keyed(subject, version), ended=None)
+    return connection.execute(statement.values(ended=why)).rowcount > 0
+
+
+def _standing_rows(connection: Connection, **matching: str) -> Sequence[Row[Any]]:
+    return connection.execute(select(promotions).filter_by(**matching, ended=None)).all()
+
+
+def _decode(row: Row[Any]) -> Standing | str:
+    """The record, or what is wrong with it."""
+    place = f"row {row.id} of the promotions table"
+    if sha256(str(row.record).encode()).hexdigest() != row.digest:
+        return f"{place} does not match its digest"
+    try:
+        record = msgspec.json.decode(row.record, type=Standing)
+    except msgspec.DecodeError:
+        record = None
+    if record is None or record.format != RECORD_FORMAT:
+        return f"{place} is in a format that this release does not know"
+    if (record.subject, record.version) != key_of(row):
+        return f"{place} is filed under another judge or version than its own"
+    return record

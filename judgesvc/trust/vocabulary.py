@@ -1,0 +1,106 @@
+"""The closed vocabularies of labels, validation and the registry."""
+
+from enum import StrEnum
+
+
+class GoldSource(StrEnum):
+    OUTCOMES = "outcomes"
+    FEEDBACK = "feedback"
+
+
+class LabelRole(StrEnum):
+    """What a label is to its row. Of those that settle a row, a later member outranks."""
+
+    INDEPENDENT = "independent"
+    ADJUDICATION = "adjudication"
+    FINAL = "final"
+    CANONICAL = "canonical"
+
+
+class LabelOrigin(StrEnum):
+    RPC = "rpc"
+    FILE = "file"
+    LEDGER = "ledger"
+
+
+class Excluded(StrEnum):
+    """Why a label was not admitted to a gold set."""
+
+    DEMO = "demo"
+    SYNTHETIC = "synthetic"
+    BOTH = "both"
+    UNATTRIBUTED = "unattributed"
+    SUPERSEDED = "superseded"
+
+
+class Skipped(StrEnum):
+    """Why a label or a verdict could not be read as evidence at all."""
+
+    NO_METRIC = "no_metric"
+    UNKEYABLE = "unkeyable"
+    NO_PASS_VERDICT = "no_pass_verdict"
+    INCOMPLETE_SUBJECT = "incomplete_subject"
+    PSEUDO_ACTOR_OUTCOME = "pseudo_actor_outcome"
+    SHADOW_NO_SUBJECT = "shadow_no_subject"
+
+
+class Floor(StrEnum):
+    MIN_N = "JudgeValidationMinN"
+    IAA_OVERLAP = "IAAOverlapMinN"
+    SWAP_PAIRS = "SwapSetMinPairs"
+    KAPPA = "JudgeKappaFloor"
+    IAA = "GoldSetIAAFloor"
+    SWAP_FLIP = "SwapFlipCeiling"
+    DRIFT = "DriftTransferredFloor"
+
+
+class RefusalCode(StrEnum):
+    SUBJECT_INCOMPLETE = "subject_incomplete"
+    RUBRIC_INVALID = "rubric_invalid"
+    GOLD_SET_EMPTY = "gold_set_empty"
+    IAA_BELOW_FLOOR = "iaa_below_floor"
+    IAA_UNMEASURED = "iaa_unmeasured"
+    IAA_UNDEFINED = "iaa_undefined"
+    VALIDATION_BELOW_N = "validation_below_n"
+    DRIFT_UPPER_BOUND_BELOW_FLOOR = "drift_upper_bound_below_floor"
+    KAPPA_BELOW_FLOOR = "kappa_below_floor"
+    KAPPA_UNDEFINED = "kappa_undefined"
+    SWAP_BELOW_MIN_PAIRS = "swap_below_min_pairs"
+    SWAP_PAIR_INCOMPLETE = "swap_pair_incomplete"
+    SWAP_FLIP_ABOVE_CEILING = "swap_flip_above_ceiling"
+
+
+class RunVerdict(StrEnum):
+    PROMOTED = "PROMOTED"
+    REFUSED = "REFUSED"
+    EVIDENCE_REVOKED = "EVIDENCE_REVOKED"
+
+
+class RunReason(StrEnum):
+    BOOT = "boot"
+    NEW_LABELS = "new_labels"
+    INTERVAL = "interval"
+    OPERATOR = "operator"
+    DRIFT_BREACH = "drift_breach"
+
+
+class State(StrEnum):
+    PROMOTED = "promoted"
+    NEVER_VALIDATED = "never_validated"
+    VERSION_CHANGED = "version_changed"
+
+
+class TimelineKind(StrEnum):
+    PROMOTED = "promoted"
+    REPROMOTED = "repromoted"
+    DEMOTED = "demoted"
+    RESET_VERSION_CHANGE = "reset_version_change"
+    REFUSED = "refused"
+
+
+class ValidationState(StrEnum):
+    """What became of the stored promotions when they were read."""
+
+    EMPTY = "empty"
+    RESTORED = "restored"
+    UNRESTORABLE = "unrestorable"
