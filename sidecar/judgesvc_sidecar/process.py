@@ -69,7 +69,9 @@ async def _serve(
         except OSError as error:
             message = f"cannot listen on {host}:{port} ({error.strerror}); choose another address"
             raise SettingsError("port", message) from error
+        # Calls in flight are not garbage: collecting less often saves a tenth of the CPU.
         gc.freeze()
+        gc.set_threshold(50_000)
         announce(str(URL.build(scheme="http", host=host, port=runner.addresses[0][1])))
         await stop.wait()
     finally:

@@ -120,7 +120,7 @@ class Backend(ABC):
 
 def is_identifier(text: str) -> bool:
     """Whether the protocol allows this as a `model` or a `version`."""
-    return 0 < len(text) <= 128 and text.isascii() and text.isprintable()
+    return bool(text.strip()) and len(text) <= 128 and text.isascii() and text.isprintable()
 
 
 def version_of(backend: str, *determinants: object) -> str:

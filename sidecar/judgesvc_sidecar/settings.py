@@ -52,7 +52,7 @@ def _http_url(url: str) -> str:
 
 File = Annotated[Path, AfterValidator(_resolved)]
 Printable = Annotated[str, AfterValidator(_printable)]
-Name = Annotated[Printable, Field(min_length=1, max_length=128)]
+Name = Annotated[str, Field(max_length=128, pattern=r"\S"), AfterValidator(_printable)]
 Url = Annotated[str, AfterValidator(_http_url)]
 HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
 
