@@ -240,6 +240,10 @@ async def test_proxy_variables_are_honoured(chat, provider, monkeypatch):
     [proxied], [direct] = proxy.calls, provider.calls
     assert "exempt=\n" in proxied.text
     assert "exempt=127.0.0.1" in direct.text
+    monkeypatch.setenv("no_proxy", "")
+    monkeypatch.setenv("http_proxy", "socks5://127.0.0.1:1")
+    with pytest.raises(SettingsError, match="HTTP_PROXY is not an HTTP proxy"):
+        await chat()
 
 
 async def test_the_version_changes_only_with_what_could_change_a_verdict(chat, monkeypatch):

@@ -34,7 +34,7 @@ _WORDING = {
         _PASS_OR_FAIL,
     ),
     Method.RUBRIC: (
-        "Rate the output by the criterion.",
+        "Rate the output by the criterion. Unless it defines the levels, higher is better.",
         "score",
         "a whole number from {0} to {1}",
     ),

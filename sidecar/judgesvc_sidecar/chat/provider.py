@@ -47,6 +47,7 @@ class Provider:
         self._settings = settings
         self._url = url
         self._proxy = _proxy_for(url)
+        self._tls = settings.tls_context()
         self._headers_for_key = headers_for_key
         self._read_headers()
 
@@ -54,7 +55,7 @@ class Provider:
     def _session(self) -> aiohttp.ClientSession:
         # Made on first use, inside the loop. The service bounds the calls and their time.
         return aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, ssl=self._settings.tls_context() or True),
+            connector=aiohttp.TCPConnector(limit=0, ssl=self._tls or True),
             timeout=aiohttp.ClientTimeout(),
             cookie_jar=aiohttp.DummyCookieJar(),
             proxy=self._proxy,
@@ -131,7 +132,15 @@ def _proxy_for(url: URL) -> str | None:
     if urllib.request.proxy_bypass(url.host_port_subcomponent or ""):
         return None
     proxy = urllib.request.getproxies().get(url.scheme)
-    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
+    if not proxy or proxy.startswith(("http://", "https://")):
+        return proxy
+    if "://" in proxy:
+        raise SettingsError(
+            "base_url",
+            f"{url.scheme.upper()}_PROXY is not an HTTP proxy; change it, or add {url.host} "
+            "to NO_PROXY",
+        )
+    return f"http://{proxy}"
 
 
 @cache
