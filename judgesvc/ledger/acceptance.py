@@ -1,0 +1,105 @@
+"""The one way for a label to become canonical."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from judgesvc.core.errors import Conflict
+from judgesvc.ledger import leases, tasks
+from judgesvc.ledger.journal import RUN_VERIFY, Entry, Journal, only
+from judgesvc.ledger.records import Annotation, Basis, Decision, LabelReceipt, canonical, digest_of
+from judgesvc.ledger.rubrics import Registered
+from judgesvc.ledger.tasks import Task
+from judgesvc.ledger.vocabulary import Closure, DecisionOutcome, TaskState
+
+DAY_S = 86_400
+
+_CLOSED_BECAUSE = {
+    Closure.ITEM_EDITED: "this item was edited since it was served",
+    Closure.RUBRIC_REPLACED: "this item's rubric was replaced since it was served",
+    Closure.TEXT_ERASED: "this item's text was erased",
+    Closure.REVOKED: "this item was withdrawn",
+}
+
+
+def closed(closure: Closure) -> Conflict:
+    return Conflict(f"{_CLOSED_BECAUSE[closure]}; claim the next one")
+
+
+def counted(entries: Iterable[Entry[Any]]) -> list[Entry[Annotation]]:
+    """The blind answers that came in time."""
+    return [entry for entry in only(Annotation, entries) if not entry.record.late]
+
+
+def basis_of(
+    task: Task, registered: Registered, answers: Sequence[Entry[Annotation]], generation: int
+) -> Basis:
+    return Basis(
+        item_digest=task.item_digest,
+        rubric_digest=registered.digest,
+        assignments_root=digest_of(sorted((a.record.assignment, a.record.person) for a in answers)),
+        label_digests=tuple(sorted(answer.digest for answer in answers)),
+        generation=generation,
+    )
+
+
+def accept(
+    journal: Journal, task: Task, registered: Registered, decision: Decision
+) -> Entry[LabelReceipt]:
+    """Check a decision against all that it rests on, write the receipt and move the pointer.
+
+    The caller holds the chain's lock and the task's.
+    """
+    entries = journal.about(task.id)
+    answers = counted(entries)
+    receipts = only(LabelReceipt, entries)
+    if task.closure:
+        raise closed(task.closure)
+    if decision.basis.generation <= len(receipts):
+        raise Conflict("someone else has decided this item; claim the next one")
+    if decision.basis != basis_of(task, registered, answers, len(receipts) + 1):
+        raise Conflict("the decision rests on other labels or generations than this item has")
+    _check_evidence(registered, decision, [answer.record for answer in answers])
+
+    decided = journal.append(task.id, decision)
+    receipt = journal.append(
+        task.id,
+        LabelReceipt(
+            task=task.id,
+            basis=decision.basis,
+            decision_digest=decided.digest,
+            outcome=decision.outcome,
+            labels=decision.labels,
+            supersedes=receipts[-1].digest if receipts else None,
+            at=journal.now,
+        ),
+    )
+    # Each canonical generation has a state of its own, and an appeal's begins at ADJUDICATING.
+    settle = tasks.change if task.appealed else tasks.move
+    settle(journal.connection, task, **pointer_to(receipt), lane=None, appealed=False)
+    if decision.person:
+        leases.end_all(journal.connection, leases.of_task(journal.connection, task.id))
+    return receipt
+
+
+def pointer_to(receipt: Entry[LabelReceipt]) -> dict[str, Any]:
+    """The columns of a task whose active receipt this is."""
+    labelled = receipt.record.outcome is DecisionOutcome.LABELLED
+    return {
+        "state": TaskState.ACCEPTED if labelled else TaskState.EXCLUDED,
+        "generation": receipt.record.basis.generation,
+        "receipt": receipt.digest,
+        "labels": canonical(receipt.record.labels).decode() if labelled else None,
+    }
+
+
+def _check_evidence(
+    registered: Registered, decision: Decision, answers: Sequence[Annotation]
+) -> None:
+    people = {answer.person for answer in answers}
+    generations = {(answer.item_digest, answer.rubric_digest) for answer in answers}
+    if (
+        len(people) < registered.rubric.minimum_independent_labels
+        or generations != {(decision.basis.item_digest, decision.basis.rubric_digest)}
+        or decision.person in people
+    ):
+        raise Conflict(f"this item's labels are not independent, or some are gone; {RUN_VERIFY}")

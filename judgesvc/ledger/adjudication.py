@@ -1,0 +1,238 @@
+"""An adjudicator's calls: claim a dispute, an appeal or a review, and rule on it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import Connection
+
+from judgesvc.core.errors import Conflict, InvalidInput
+from judgesvc.ledger import acceptance, blinding, leases, people, queue, reviews, rubrics, tasks
+from judgesvc.ledger.content import Content, Note, keep_note, load_content, load_notes
+from judgesvc.ledger.journal import Entry, Journal, only
+from judgesvc.ledger.labelling import progress_of
+from judgesvc.ledger.leases import Lease
+from judgesvc.ledger.lookup import task_of
+from judgesvc.ledger.people import Person
+from judgesvc.ledger.records import Annotation, Appeal, Basis, Decision, LabelReceipt, Referral
+from judgesvc.ledger.rubric import Rubric, pick
+from judgesvc.ledger.rubrics import Registered
+from judgesvc.ledger.tasks import Lane, Task
+from judgesvc.ledger.views import Case, Progress, Ruled, Ruling, Testimony
+from judgesvc.ledger.vocabulary import Closure, DecisionOutcome, Duty, RubricStage, TaskState
+
+
+def claim(journal: Journal, name: str, lease_s: float) -> Case | None:
+    """The case that this person holds, or else the next: disputes and appeals, then reviews."""
+    connection = journal.connection
+    person = people.enrol(journal, name)
+    known = rubrics.catalogue(journal)
+    leases.expire(journal, known)
+    while found := _next(journal, person, known):
+        task, duty = found
+        content = load_content(connection, task.item_digest)
+        if content is None:
+            _drop_erased(connection, task, duty)
+            continue
+        if duty is Duty.DISPUTE:
+            task = tasks.move(connection, task, TaskState.ADJUDICATING)
+        registered = known[task.rubric]
+        lease = leases.grant(journal, task, registered.rubric, person, duty, lease_s)
+        return _case(journal, task, registered, lease, content)
+    return None
+
+
+def _next(
+    journal: Journal, person: Person, known: dict[str, Registered]
+) -> tuple[Task, Duty] | None:
+    connection = journal.connection
+    if leases.held(connection, person, labelling=False):
+        journal.lock()  # No ruling can end the lease from here on.
+        if lease := leases.held(connection, person, labelling=False):
+            return tasks.locked(connection, lease.task_id), lease.duty
+    if task := queue.next_to_adjudicate(connection, person, _qualified_for(person, known)):
+        return task, Duty.APPEAL if task.appealed else Duty.DISPUTE
+    if not reviews.count(connection, person, _reviewed_by(person, known)):
+        return None
+    journal.lock()
+    task = reviews.draw(connection, person, _reviewed_by(person, known))
+    return (task, Duty.REVIEW) if task else None
+
+
+def _drop_erased(connection: Connection, task: Task, duty: Duty) -> None:
+    if duty is Duty.REVIEW:
+        leases.end_all(connection, leases.of_task(connection, task.id))
+    else:
+        queue.close_erased(connection, task)
+
+
+def _qualified_for(person: Person, known: dict[str, Registered]) -> list[Rubric]:
+    return [each.rubric for each in known.values() if person.is_qualified(each.rubric)]
+
+
+def _reviewed_by(person: Person, known: dict[str, Registered]) -> list[Rubric]:
+    active = {key: each for key, each in known.items() if each.stage is RubricStage.ACTIVE}
+    return _qualified_for(person, active)
+
+
+def _case(
+    journal: Journal, task: Task, registered: Registered, lease: Lease, content: Content
+) -> Case:
+    rubric = registered.rubric
+    entries = journal.about(task.id)
+    # In order of digest, since the order of arrival would say who is who.
+    answers = sorted(acceptance.counted(entries), key=lambda answer: answer.digest)
+    appeals = [entry.record for entry in only(Appeal, entries) if lease.duty is Duty.APPEAL]
+    referrals = [entry.record for entry in only(Referral, entries) if lease.duty is Duty.DISPUTE]
+    annotations = [answer.record for answer in answers]
+    written = [each.note_digest for each in annotations] + [each.note_digest for each in appeals]
+    notes = load_notes(journal.connection, written)
+    hidden = people.names(journal.connection, [each.person for each in annotations])
+    hidden += blinding.blinded_values(content.metadata, rubric)
+    fields = content.shown(rubric, lease.swapped)
+
+    def prose(digest: str | None) -> str:
+        return blinding.mask(notes.get(digest, Note()).text, hidden)
+
+    testimonies = tuple(
+        Testimony(
+            pseudonym=f"Labeler {n}",
+            labels=blinding.turn_labels(each.labels, rubric, lease.swapped),
+            abstain_reason=each.abstain_reason,
+            spans=blinding.with_quotes(blinding.turn_spans(each.spans, lease.swapped), fields),
+            reason_code=each.reason_code,
+            rationale=prose(each.note_digest),
+            saw_reversed=each.swapped != lease.swapped,
+        )
+        for n, each in enumerate(annotations, 1)
+    )
+    assert lease.expires_at is not None
+    return Case(
+        id=lease.id,
+        duty=lease.duty,
+        rubric=rubric,
+        fields=fields,
+        expires_at=lease.expires_at,
+        testimonies=testimonies,
+        causes=referrals[-1].causes if referrals else (),
+        to_weigh=_to_weigh(rubric, lease, annotations),
+        appeal=prose(appeals[-1].note_digest) if appeals else "",
+        basis=acceptance.basis_of(task, registered, answers, lease.generation),
+    )
+
+
+def _to_weigh(rubric: Rubric, lease: Lease, annotations: Sequence[Annotation]) -> tuple[str, ...]:
+    if lease.duty is Duty.REVIEW:
+        return ()
+    given = {name for each in annotations for name in each.labels}
+    shown = blinding.turn_labels(given, rubric, lease.swapped)
+    return tuple(name for name in rubric.classes if name in shown)
+
+
+def decide(journal: Journal, name: str, case_id: str, ruling: Ruling, seen: Basis | None) -> Ruled:
+    """Record a ruling and, unless it is a review, accept it. A repeat returns the same receipt."""
+    connection = journal.connection
+    journal.lock()
+    lease = leases.own(connection, people.find(connection, name), case_id, labelling=False)
+    task = tasks.locked(connection, lease.task_id)
+    registered = rubrics.catalogue(journal)[task.rubric]
+    rubric = registered.rubric
+    entries = journal.about(task.id)
+    answers = acceptance.counted(entries)
+    basis = acceptance.basis_of(task, registered, answers, lease.generation)
+    if seen not in (None, basis):
+        raise Conflict("the basis is not this case's; claim the case again and send its basis")
+    outcome, labels = _outcome(ruling, rubric, lease)
+    for earlier in only(Decision, entries):
+        if earlier.record.assignment == lease.id:
+            if (earlier.record.outcome, earlier.record.labels) != (outcome, labels):
+                raise Conflict("you have ruled otherwise on this case; a lead can open an appeal")
+            return _ruled(earlier, entries)
+
+    content = load_content(connection, task.item_digest)
+    if content is None or task.closure:
+        raise acceptance.closed(task.closure or Closure.TEXT_ERASED)
+    review = lease.duty is Duty.REVIEW
+    required = rubric.evidence_required and outcome is DecisionOutcome.LABELLED and not review
+    blinding.check_spans(ruling.spans, content.shown(rubric, lease.swapped), required)
+    note = _note(ruling, rubric, lease, _to_weigh(rubric, lease, [a.record for a in answers]))
+    decision = Decision(
+        basis=basis,
+        outcome=outcome,
+        labels=labels,
+        person=lease.person,
+        assignment=lease.id,
+        swapped=lease.swapped,
+        spans=blinding.turn_spans(ruling.spans, lease.swapped),
+        note_digest=keep_note(connection, task.item_digest, note),
+        rubric_gap=bool(note.rubric_gap),
+        leak=ruling.leak,
+        review=review,
+        review_at=journal.now + rubric.review_after_days * acceptance.DAY_S,
+        at=journal.now,
+    )
+    if review:
+        journal.append(task.id, decision)
+    else:
+        acceptance.accept(journal, task, registered, decision)
+    ruled = _ruled(only(Decision, journal.appended)[-1], journal.appended)
+    leases.change(connection, lease, answer=ruled.decision_digest, expires_at=None)
+    return ruled
+
+
+def _outcome(
+    ruling: Ruling, rubric: Rubric, lease: Lease
+) -> tuple[DecisionOutcome, tuple[str, ...]]:
+    if not (ruling.exclude or ruling.rubric_gap.strip()):
+        labels = rubric.checked_labels(ruling.labels)
+        return DecisionOutcome.LABELLED, blinding.turn_labels(labels, rubric, lease.swapped)
+    if ruling.labels:
+        raise InvalidInput(
+            "an excluded item has no label, and a gap in the rubric excludes it "
+            "until a new generation closes the gap"
+        )
+    if not (ruling.note.strip() or ruling.rubric_gap.strip()):
+        raise InvalidInput("say in a note why the item cannot be labelled")
+    return DecisionOutcome.EXCLUDED_UNRESOLVED, ()
+
+
+def _note(ruling: Ruling, rubric: Rubric, lease: Lease, to_weigh: Sequence[str]) -> Note:
+    reasons = {
+        pick("label", label, rubric.classes): reason.strip()
+        for label, reason in ruling.reasons.items()
+        if reason.strip()
+    }
+    if missing := [label for label in to_weigh if label not in reasons]:
+        raise InvalidInput(f"give a reason for or against each label: {', '.join(missing)}")
+    own_sides = blinding.turn_labels(reasons, rubric, lease.swapped)
+    by_label = dict(zip(own_sides, reasons.values(), strict=True))
+    return Note(ruling.note.strip(), by_label, ruling.rubric_gap.strip())
+
+
+def _ruled(decision: Entry[Decision], entries: Sequence[Entry[Any]]) -> Ruled:
+    receipts = {e.record.decision_digest: e.digest for e in only(LabelReceipt, entries)}
+    return Ruled(decision.digest, receipts.get(decision.digest), decision.record.basis.generation)
+
+
+def progress(journal: Journal, name: str) -> Progress:
+    connection = journal.connection
+    person = people.find(connection, name) or Person("")
+    known = rubrics.catalogue(journal)
+    waiting = queue.count_to_adjudicate(connection, person, _qualified_for(person, known))
+    waiting += reviews.count(connection, person, _reviewed_by(person, known))
+    return progress_of(connection, person, waiting, labelling=False)
+
+
+def appeal(journal: Journal, by: str, item: str, rubric: str, reason: str) -> int:
+    """Ask a fresh adjudicator for the next canonical generation, whose number is returned."""
+    connection = journal.connection
+    journal.lock()
+    task = tasks.locked(connection, task_of(journal, item, rubric).id)
+    if not reason.strip():
+        raise InvalidInput("give a reason for the appeal; the adjudicator will read it")
+    if task.receipt is None:
+        raise Conflict(f"this item is still {task.state}; only a decided item can be appealed")
+    if not task.appealed:
+        note = keep_note(connection, task.item_digest, Note(reason.strip()))
+        journal.append(task.id, Appeal(task.receipt, by, note, at=journal.now))
+        tasks.change(connection, task, appealed=True, lane=Lane.ADJUDICATION)
+    return task.generation + 1

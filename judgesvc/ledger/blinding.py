@@ -1,0 +1,141 @@
+"""Turn an item into what a person may see, and their answer back into the item's own terms."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from judgesvc.core.errors import InvalidInput
+from judgesvc.core.item import Item
+from judgesvc.ledger.records import Span
+from judgesvc.ledger.rubric import SYSTEM_PROMPT, Rubric
+from judgesvc.ledger.views import ShownField
+from judgesvc.ledger.vocabulary import LabelType
+
+MASK = "█"
+MAX_SPANS = 64
+
+_OTHER_FIELD = {"output_a": "output_b", "output_b": "output_a"}
+_OTHER_LABEL = {"a": "b", "b": "a"}
+
+
+def shown_fields(
+    item: Item, metadata: Mapping[str, str], rubric: Rubric, swapped: bool = False
+) -> tuple[ShownField, ...]:
+    """Only what is listed here is ever served: no id, no metadata, no key that a provider added."""
+    blinded = {name.casefold() for name in rubric.blinded_fields}
+    secrets = blinded_values(metadata, rubric)
+    return tuple(
+        replace(field, text=mask(field.text, secrets))
+        for field in _fields(item, rubric, swapped, SYSTEM_PROMPT in blinded)
+        if field.name.partition(".")[0] not in blinded
+    )
+
+
+def blinded_values(metadata: Mapping[str, str], rubric: Rubric) -> list[str]:
+    blinded = {name.casefold() for name in rubric.blinded_fields}
+    # Masking a label's name would tell the labeler what the blinded field says.
+    telling = {name.casefold() for name in rubric.classes}
+    return [
+        value
+        for key, value in metadata.items()
+        if blinded & {key.casefold(), key.casefold().rpartition(".")[2]}
+        and value.casefold() not in telling
+    ]
+
+
+def mask(text: str, secrets: Iterable[str]) -> str:
+    """Black out whole-word occurrences, code point for code point, so that offsets still hold."""
+    words = sorted({s.strip() for s in secrets if len(s.strip()) > 1}, key=len, reverse=True)
+    if not words:
+        return text
+    # The boundaries are Latin only, since other scripts put no space around a name.
+    pattern = rf"(?<![a-z0-9])(?:{'|'.join(map(re.escape, words))})(?![a-z0-9])"
+    return re.sub(pattern, lambda found: MASK * len(found[0]), text, flags=re.IGNORECASE)
+
+
+def _fields(item: Item, rubric: Rubric, swapped: bool, hide_prompt: bool) -> Iterator[ShownField]:
+    if item.tools:
+        yield ShownField("tools", "Available tools", _json(list(item.tools)))
+    for n, message in enumerate(item.messages):
+        if not (hide_prompt and message["role"] in ("system", "developer")):
+            yield from _turn(f"messages.{n}", message)
+    if item.input:
+        yield ShownField("input", "Input", item.input)
+    for n, text in enumerate(item.context):
+        yield ShownField(f"context.{n}", "Context", text)
+    for n, text in enumerate(item.references):
+        yield ShownField(f"references.{n}", "Reference", text)
+    if rubric.label_type is LabelType.PAIRWISE:
+        first, second = (item.output_b, item.output) if swapped else (item.output, item.output_b)
+        yield ShownField("output_a", "Output A", first or "")
+        yield ShownField("output_b", "Output B", second or "")
+    elif item.output is not None:
+        yield ShownField("output", "Output", item.output)
+
+
+def _turn(name: str, message: Mapping[str, Any]) -> Iterator[ShownField]:
+    role = message["role"]
+    content = message.get("content") or message.get("refusal") or ""
+    if not isinstance(content, str):
+        content = "\n".join(part.get("text", part.get("refusal")) for part in content)
+    calls = [call.get("function") or call["custom"] for call in message.get("tool_calls") or ()]
+    calls += [message["function_call"]] if message.get("function_call") else []
+    if content or not calls:
+        yield ShownField(name, role.capitalize(), content, role)
+    for n, call in enumerate(calls):
+        arguments = call.get("arguments", call.get("input", ""))
+        text = f"{call['name']}({arguments if isinstance(arguments, str) else _json(arguments)})"
+        yield ShownField(f"{name}.tool_calls.{n}", "Tool call", text, role)
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, sort_keys=True, indent=2)
+
+
+def turn_labels(labels: Iterable[str], rubric: Rubric, swapped: bool) -> tuple[str, ...]:
+    """Between the sides as shown and the item's own, in either direction."""
+    if not swapped:
+        return tuple(labels)
+    spelling = {name.casefold(): name for name in rubric.classes}
+    return tuple(spelling[_OTHER_LABEL.get(name.casefold(), name.casefold())] for name in labels)
+
+
+def turn_spans(spans: Iterable[Span], swapped: bool) -> tuple[Span, ...]:
+    """Between the sides as shown and the item's own, in either direction. Quotes are dropped."""
+    other = _OTHER_FIELD if swapped else {}
+    return tuple(Span(other.get(span.field, span.field), span.start, span.end) for span in spans)
+
+
+def with_quotes(spans: Iterable[Span], fields: Sequence[ShownField]) -> tuple[Span, ...]:
+    texts = {field.name: field.text for field in fields}
+    return tuple(
+        replace(span, quote=texts[span.field][span.start : span.end])
+        if span.field in texts
+        else span
+        for span in spans
+    )
+
+
+def span_problem(span: Span, fields: Sequence[ShownField]) -> str | None:
+    text = next((field.text for field in fields if field.name == span.field), None)
+    if text is None:
+        return "names a field that this item does not show"
+    if not 0 <= span.start < span.end <= len(text):
+        return f"must lie within code points 0 to {len(text)} of {span.field}"
+    marked = text[span.start : span.end]
+    if span.quote is not None and span.quote != marked:
+        return f"quotes other text than {span.field} has there; offsets count Unicode code points"
+    return "marks only white space" if marked.isspace() else None
+
+
+def check_spans(spans: Sequence[Span], fields: Sequence[ShownField], required: bool) -> None:
+    if len(spans) > MAX_SPANS:
+        raise InvalidInput(f"there are {len(spans)} spans; the limit is {MAX_SPANS}")
+    if required and not spans:
+        raise InvalidInput("this rubric requires evidence; mark the text that the label rests on")
+    for n, span in enumerate(spans, 1):
+        if problem := span_problem(span, fields):
+            raise InvalidInput(f"span {n} {problem}")

@@ -1,0 +1,262 @@
+"""What a label set must pass before it is released. Every failure is reported."""
+
+import operator
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from fractions import Fraction
+
+from msgspec import Struct
+from sqlalchemy import Connection, select
+
+from judgesvc.ledger import dossier, rubrics
+from judgesvc.ledger.agreement import ClassFigures, Figures, as_float, figures
+from judgesvc.ledger.blinding import span_problem
+from judgesvc.ledger.content import load_contents
+from judgesvc.ledger.dossier import Dossier
+from judgesvc.ledger.journal import RUN_VERIFY, Journal, only
+from judgesvc.ledger.records import Annotation, Decision
+from judgesvc.ledger.rubric import Rubric
+from judgesvc.ledger.vocabulary import GateName, LabelType
+from judgesvc.store import dialect
+from judgesvc.store.tables.ledger import assignments
+from judgesvc.store.tables.ledger import tasks as task_table
+
+VALID_SPANS = 0.995
+NAMED_ITEMS = 5
+
+_ADVICE = {
+    GateName.ALPHA: "clarify the rubric in a new generation, and label afresh",
+    GateName.WEIGHTED_KAPPA: "it needs two people who share 20 items; if low, clarify the rubric",
+    GateName.CLASS_AGREEMENT: "label items of this class, or sharpen its conditions",
+    GateName.CLASS_ABSTENTION: "supply what labelers lack for this class",
+    GateName.LABELLED_TWICE: "finish labelling; revoke an item that only one person could label",
+    GateName.SPANS_VALID: "revoke the items whose evidence does not lie in their text",
+    GateName.UNRESOLVED_DISPUTES: "adjudicate the open cases, or close the rubric's gaps",
+    GateName.REVIEWS_REPRODUCED: "have the reviews done by an adjudicator new to those items",
+    GateName.NO_LEAK: "revoke the items that leaked",
+    GateName.RECEIPTS: RUN_VERIFY,
+}
+
+
+class Gate(Struct, frozen=True):
+    """`have` is `None` where the figure is undefined, which fails. `items` names a few at fault."""
+
+    name: GateName
+    passed: bool
+    need: float
+    have: float | None
+    label: str | None = None
+    advice: str = ""
+    items: tuple[str, ...] = ()
+
+
+class ClassReport(Struct, frozen=True):
+    """An abstention counts toward the item's canonical label, or else the other people's labels."""
+
+    label: str
+    n: int
+    agreement: float | None
+    alpha: float | None
+    abstentions: int
+    accepted: int
+    reviewed: int
+    reproduced: int
+
+
+class GateReport(Struct, frozen=True):
+    rubric: str
+    batch: str | None
+    label_type: LabelType
+    passed: bool
+    items: int
+    accepted: int
+    abstentions: int
+    alpha: float | None
+    weighted_kappa: float | None
+    classes: tuple[ClassReport, ...]
+    gates: tuple[Gate, ...]
+
+
+def report(journal: Journal, rubric_name: str, batch: str | None) -> GateReport:
+    rubric = rubrics.resolve(rubrics.catalogue(journal), rubric_name).rubric
+    files = list(dossier.dossiers(journal, dossier.open_under(journal, rubric.reference, batch)))
+    return assess(journal.connection, rubric, batch, files)
+
+
+def assess(
+    connection: Connection, rubric: Rubric, batch: str | None, files: Sequence[Dossier]
+) -> GateReport:
+    measured = figures([each.votes for each in files], rubric.classes, rubric.label_type)
+    tallies = _Tallies(files)
+    gates = (
+        *_agreement_gates(rubric, measured, tallies),
+        *_process_gates(connection, rubric, files),
+    )
+    classes = tuple(
+        ClassReport(
+            c.label,
+            c.n,
+            as_float(c.agreement),
+            as_float(c.alpha),
+            tallies.abstentions[c.label],
+            tallies.accepted[c.label],
+            tallies.reviewed[c.label],
+            tallies.reproduced[c.label],
+        )
+        for c in measured.classes
+    )
+    return GateReport(
+        rubric=rubric.reference,
+        batch=batch,
+        label_type=rubric.label_type,
+        passed=all(gate.passed for gate in gates),
+        items=len(files),
+        accepted=sum(each.accepted is not None for each in files),
+        abstentions=sum(len(each.answers) - len(each.votes) for each in files),
+        alpha=as_float(measured.alpha),
+        weighted_kappa=as_float(measured.weighted_kappa),
+        classes=classes,
+        gates=gates,
+    )
+
+
+class _Tallies:
+    """Counts by class."""
+
+    def __init__(self, files: Sequence[Dossier]) -> None:
+        self.answers: Counter[str] = Counter()
+        self.abstentions: Counter[str] = Counter()
+        self.accepted: Counter[str] = Counter()
+        self.by_rule: Counter[str] = Counter()
+        self.reviewed: Counter[str] = Counter()
+        self.reproduced: Counter[str] = Counter()
+        for each in files:
+            self._add(each)
+
+    def _add(self, each: Dossier) -> None:
+        for name in each.accepted or {name for vote in each.votes.values() for name in vote}:
+            self.answers[name] += len(each.answers)
+            self.abstentions[name] += len(each.answers) - len(each.votes)
+        self.accepted.update(each.accepted or ())
+        if each.decision and each.decision.rule:
+            self.by_rule.update(each.accepted or ())
+        # A review stays counted after an appeal, or correcting the sample would pass the gate.
+        decisions = [entry.record for entry in only(Decision, each.entries)]
+        standing = {d.basis.generation: d.labels for d in decisions if not d.review}
+        for review in (d for d in decisions if d.review):
+            tested = standing.get(review.basis.generation, ())
+            self.reviewed.update(tested)
+            self.reproduced.update(name for name in tested if name in review.labels)
+
+
+def _gate(
+    name: GateName,
+    have: Fraction | None,
+    need: float,
+    holds: Callable[[Fraction, Fraction], bool] = operator.ge,
+    label: str | None = None,
+    at_fault: Sequence[Dossier] = (),
+) -> Gate:
+    if have is not None and holds(have, Fraction(str(need))):
+        return Gate(name, True, need, float(have), label)
+    named = tuple(each.task.item_id for each in at_fault[:NAMED_ITEMS])
+    return Gate(name, False, need, as_float(have), label, _ADVICE[name], named)
+
+
+def _share(part: int, whole: int) -> Fraction | None:
+    return Fraction(part, whole) if whole else None
+
+
+def _agreement_gates(rubric: Rubric, measured: Figures, tallies: _Tallies) -> Iterator[Gate]:
+    yield _gate(GateName.ALPHA, measured.alpha, rubric.gates.alpha)
+    if rubric.gates.weighted_kappa is not None:
+        yield _gate(GateName.WEIGHTED_KAPPA, measured.weighted_kappa, rubric.gates.weighted_kappa)
+    for each in measured.classes:
+        if each.n or tallies.accepted[each.label] or rubric.label_type is not LabelType.MULTILABEL:
+            yield from _class_gates(rubric, each, tallies)
+
+
+def _class_gates(rubric: Rubric, measured: ClassFigures, tallies: _Tallies) -> Iterator[Gate]:
+    targets, label = rubric.gates, measured.label
+    yield _gate(GateName.CLASS_AGREEMENT, measured.agreement, targets.class_agreement, label=label)
+    if tallies.answers[label]:
+        share = _share(tallies.abstentions[label], tallies.answers[label])
+        yield _gate(GateName.CLASS_ABSTENTION, share, targets.max_abstention, operator.le, label)
+    if tallies.accepted[label]:
+        # A team's only adjudicator can review what the rule accepted, but not their own rulings.
+        sample = min(targets.reviews_per_class, tallies.by_rule[label])
+        reviewed = tallies.reviewed[label] if tallies.reviewed[label] >= sample else 0
+        share = _share(tallies.reproduced[label], reviewed)
+        yield _gate(GateName.REVIEWS_REPRODUCED, share, targets.reproduced, label=label)
+
+
+def _process_gates(
+    connection: Connection, rubric: Rubric, files: Sequence[Dossier]
+) -> Iterator[Gate]:
+    once = [each for each in files if not _labelled_twice(each)]
+    twice = _share(len(files) - len(once), len(files))
+    yield _gate(GateName.LABELLED_TWICE, twice, 1, at_fault=once)
+
+    valid, spans, invalid = _count_spans(connection, rubric, files)
+    if spans or rubric.evidence_required:
+        yield _gate(GateName.SPANS_VALID, _share(valid, spans), VALID_SPANS, at_fault=invalid)
+
+    unresolved = [
+        each
+        for each in files
+        if each.task.awaits_decision or (each.receipt and each.accepted is None)
+    ]
+    share, cap = _share(len(unresolved), len(files)), rubric.gates.max_unresolved
+    yield _gate(GateName.UNRESOLVED_DISPUTES, share, cap, operator.lt, at_fault=unresolved)
+
+    leaked = [each for each in files if any(getattr(e.record, "leak", None) for e in each.entries)]
+    yield _gate(GateName.NO_LEAK, Fraction(len(leaked)), 0, operator.le, at_fault=leaked)
+
+    bare = _without_receipts(connection, rubric, files)
+    yield _gate(GateName.RECEIPTS, _share(len(files) - len(bare), len(files)), 1, at_fault=bare)
+
+
+def _labelled_twice(each: Dossier) -> bool:
+    """Where labelers abstained, the adjudicator's label can be the second."""
+    if each.accepted is None:
+        return not each.task.is_collecting
+    return len(each.votes) + bool(each.decision and each.decision.person) >= 2
+
+
+def _count_spans(
+    connection: Connection, rubric: Rubric, files: Sequence[Dossier]
+) -> tuple[int, int, list[Dossier]]:
+    """Checks spans against the text as it is stored now. Those of erased text are left out."""
+    valid = total = 0
+    at_fault = []
+    for chunk in dialect.chunks(each for each in files if any(a.spans for a in each.answers)):
+        contents = load_contents(connection, (each.task.item_digest for each in chunk))
+        for each in chunk:
+            if content := contents.get(each.task.item_digest):
+                fields = content.shown(rubric)
+                fine = [not span_problem(span, fields) for a in each.answers for span in a.spans]
+                valid, total = valid + sum(fine), total + len(fine)
+                at_fault += [] if all(fine) else [each]
+    return valid, total, at_fault
+
+
+def _without_receipts(
+    connection: Connection, rubric: Rubric, files: Sequence[Dossier]
+) -> list[Dossier]:
+    answered = (
+        select(assignments.c.task_id, assignments.c.answer)
+        .join(task_table, task_table.c.id == assignments.c.task_id)
+        .where(task_table.c.rubric == rubric.reference, assignments.c.answer.is_not(None))
+    )
+    recorded = {
+        entry.digest
+        for each in files
+        for entry in each.entries
+        if isinstance(entry.record, Annotation | Decision)
+    }
+    lacking = {task for task, answer in connection.execute(answered) if answer not in recorded}
+    return [
+        each
+        for each in files
+        if each.task.id in lacking or each.task.receipt != (each.receipt and each.receipt.digest)
+    ]

@@ -1,0 +1,81 @@
+"""Canonical labels in the terms that validation uses."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from msgspec import Struct
+
+from judgesvc.ledger import dossier, rubrics, tasks
+from judgesvc.ledger.journal import Journal, only
+from judgesvc.ledger.records import ItemRecord, LabelReceipt, StageRecord
+from judgesvc.ledger.rubric import Rubric
+from judgesvc.ledger.rubrics import Registered
+from judgesvc.ledger.tasks import Task
+from judgesvc.ledger.vocabulary import LabelType, RubricStage
+from judgesvc.store.tables.ledger import tasks as task_table
+
+
+class Gold(Struct, frozen=True):
+    """A `value` of `None` takes back the label of an earlier receipt."""
+
+    item: ItemRecord
+    metric: str
+    value: str | None
+    annotators: Mapping[str, str]
+    receipt: str
+
+
+def has_gold(rubric: Rubric) -> bool:
+    """Whether its labels say anything about a judge: a winner, a level, or pass and fail."""
+    return rubric.label_type is LabelType.PAIRWISE or bool(rubric.passing)
+
+
+def new_gold(journal: Journal) -> Iterator[Gold]:
+    """What this transaction made gold. A generation on trial makes none until it is active."""
+    receipts = only(LabelReceipt, journal.appended)
+    moves = [entry.record for entry in only(StageRecord, journal.appended)]
+    activated = [move.rubric for move in moves if move.stage is RubricStage.ACTIVE]
+    if not (receipts or activated):
+        return
+    known = rubrics.catalogue(journal)
+    settled = [tasks.locked(journal.connection, entry.subject) for entry in receipts]
+    settled = [task for task in settled if _has_the_last_word(journal, task, known)]
+    settled += [t for each in activated for t in dossier.open_under(journal, each) if t.receipt]
+    yield from _gold_of(journal, [t for t in settled if has_gold(known[t.rubric].rubric)], known)
+
+
+def _has_the_last_word(journal: Journal, task: Task, known: Mapping[str, Registered]) -> bool:
+    registered = known[task.rubric]
+    if registered.stage is RubricStage.ACTIVE or not registered.was_active:
+        return registered.was_active
+    c = task_table.c
+    decided = tasks.matching(journal.connection, c.item_id == task.item_id, c.receipt.is_not(None))
+    later = (known[other.rubric] for other in decided)
+    generation = registered.rubric.generation
+    return not any(each.was_active and each.rubric.generation > generation for each in later)
+
+
+def _gold_of(
+    journal: Journal, settled: Sequence[Task], known: Mapping[str, Registered]
+) -> Iterator[Gold]:
+    items = dossier.item_records(journal, settled)
+    for each in dossier.dossiers(journal, settled):
+        assert each.receipt is not None
+        if each.accepted is None and each.receipt.record.supersedes is None:
+            continue
+        rubric, item = known[each.task.rubric].rubric, items[each.task.item_digest]
+        yield Gold(
+            item=item,
+            metric=rubric.metric or item.metric or rubric.name,
+            value=None if each.accepted is None else _value(rubric, each.accepted),
+            annotators={person: _value(rubric, labels) for person, labels in each.votes.items()},
+            receipt=each.receipt.digest,
+        )
+
+
+def _value(rubric: Rubric, labels: Sequence[str]) -> str:
+    if rubric.label_type is LabelType.PAIRWISE:
+        return labels[0].upper()
+    levels = rubric.label_type is LabelType.ORDINAL and all(map(str.isdecimal, rubric.classes))
+    if levels and not rubric.pass_labels:
+        return labels[0]
+    return "pass" if labels and rubric.passing.issuperset(labels) else "fail"

@@ -1,0 +1,260 @@
+"""Take items into the ledger, from a file or from retained production verdicts."""
+
+import secrets
+from collections.abc import Mapping, Sequence
+from fractions import Fraction
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+from sqlalchemy import Connection, exists, func, select
+
+from judgesvc.core import conversation
+from judgesvc.core.errors import Conflict, InvalidInput, NotFound
+from judgesvc.core.item import Item, Request, check_identifier, check_identifiers
+from judgesvc.core.vocabulary import OutcomeKind, Source
+from judgesvc.ledger import rubrics, tasks
+from judgesvc.ledger.blinding import blinded_values
+from judgesvc.ledger.content import Content
+from judgesvc.ledger.journal import Journal
+from judgesvc.ledger.records import ItemRecord, canonical, digest_of
+from judgesvc.ledger.rubric import Rubric
+from judgesvc.ledger.views import Imported
+from judgesvc.ledger.vocabulary import Closure, ItemOrigin, LabelType, RubricStage
+from judgesvc.store import dialect, texts, verdicts
+from judgesvc.store.tables import base
+from judgesvc.store.tables.ledger import items
+from judgesvc.store.tables.ledger import tasks as task_table
+
+DUAL_TRACK_SHARE = Fraction(5, 100)
+FILE_ID = "file-"
+MAX_ITEMS_PER_CALL = 2000
+MAX_SAMPLE = 10_000
+MAX_ITEM_BYTES = 4 * 2**20
+
+
+class NewItem(Struct, frozen=True, kw_only=True):
+    """`item.id` names it within its batch; without one, its content does."""
+
+    item: Item
+    request_id: str = ""
+    metadata: Mapping[str, str] = {}
+    group: str = ""
+    segment: Mapping[str, str] = {}
+    origin: ItemOrigin = ItemOrigin.FILE
+    source: str = ""
+    metric: str | None = None
+    redactor: str | None = None
+    redacted_at: float | None = None
+
+    @property
+    def name(self) -> str:
+        return self.item.id or self.request_id
+
+
+def check_item(item: Item, label_type: LabelType) -> None:
+    if item.messages:
+        conversation.render(item)
+    elif item.output is None:
+        raise InvalidInput("output is missing; give the answer to label, or messages")
+    if label_type is LabelType.PAIRWISE and None in (item.output, item.output_b):
+        raise InvalidInput("a pairwise rubric needs both output and output_b")
+
+
+def add_items(
+    journal: Journal, rubric_name: str, batch: str, new: Sequence[NewItem], allow_edits: bool
+) -> Imported:
+    """Queue what is new under the rubric's active generation. A repeat adds nothing."""
+    connection = journal.connection
+    journal.lock()
+    known = rubrics.catalogue(journal)
+    rubric = rubrics.resolve(known, rubric_name.partition("@")[0]).rubric
+    by_name = _checked(new, rubric, batch)
+    present = {
+        row.name: row
+        for chunk in dialect.chunks(by_name)
+        for row in connection.execute(select(items).where(items.c.name.in_(chunk)))
+        if (row.rubric_name, row.batch) == (rubric.name, batch)
+    }
+    changes = []
+    for name, each in by_name.items():
+        before = present.get(name)
+        if before is None:
+            changes.append((each, f"i-{secrets.token_hex(8)}", 1))
+        elif before.fingerprint != _fingerprint(each, rubric):
+            if not allow_edits:
+                raise Conflict(
+                    f"batch {batch} has another text under the id {name}; give --edit to replace "
+                    "it and label it afresh, or --batch NAME if these are other items"
+                )
+            if before.request_id == each.request_id and not each.request_id.startswith(FILE_ID):
+                raise Conflict(f"item {name}: a request id names one text; give the edit another")
+            changes.append((each, before.id, before.generation + 1))
+    edited = [item_id for _, item_id, generation in changes if generation > 1]
+    for chunk in dialect.chunks(edited):
+        c = task_table.c
+        old = select(c.id).where(c.item_id.in_(chunk), c.closure.is_(None))
+        tasks.close(connection, connection.scalars(old).all(), Closure.ITEM_EDITED)
+
+    subjects = _freeze(journal, rubric, batch, changes)
+    tasks.open_tasks(journal, rubric.reference, subjects)
+    twice = []
+    if trial := rubrics.in_stage(known, rubric.name, RubricStage.DUAL_TRACK):
+        pairs = zip(subjects, changes, strict=True)
+        twice = [subject for subject, (each, *_) in pairs if _on_dual_track(trial.rubric, each)]
+        tasks.open_tasks(journal, trial.rubric.reference, twice)
+    added, unchanged = len(changes) - len(edited), len(new) - len(changes)
+    return Imported(rubric.reference, batch, added, len(edited), unchanged, len(twice))
+
+
+def _checked(new: Sequence[NewItem], rubric: Rubric, batch: str) -> dict[str, NewItem]:
+    if not batch:
+        raise InvalidInput("batch is empty; name the batch that these items join")
+    check_identifier("batch", batch)
+    by_name: dict[str, NewItem] = {}
+    for given in new:
+        # The same id as a validation gives this row, so that erasing it reaches both copies.
+        each = replace(given, request_id=given.request_id or FILE_ID + digest_of(given.item)[:32])
+        check_identifier("an item's id", each.name)
+        try:
+            check_identifiers(Request("", each.item, each.request_id, each.group, each.segment))
+            check_item(each.item, rubric.label_type)
+            if len(canonical((each.item, each.metadata))) > MAX_ITEM_BYTES:
+                raise InvalidInput(f"it is larger than the limit of {MAX_ITEM_BYTES >> 20} MiB")
+            if by_name.setdefault(each.name, each).item != each.item:
+                raise InvalidInput("another item has the same id; ids must differ within a batch")
+        except InvalidInput as error:
+            raise InvalidInput(f"item {each.name}: {error}") from None
+    return by_name
+
+
+def _fingerprint(new: NewItem, rubric: Rubric) -> str:
+    return digest_of((new.item, sorted(blinded_values(new.metadata, rubric))))
+
+
+def _on_dual_track(trial: Rubric, new: NewItem) -> bool:
+    return (
+        Fraction(int(digest_of((trial.reference, new.request_id)), 16), 2**256) < DUAL_TRACK_SHARE
+    )
+
+
+def _freeze(
+    journal: Journal, rubric: Rubric, batch: str, changes: Sequence[tuple[NewItem, str, int]]
+) -> list[tasks.Subject]:
+    """Write each generation's record, its text, and the row that points to it."""
+    connection = journal.connection
+    bodies = [msgspec.to_builtins(Content(each.item, each.metadata)) for each, _, _ in changes]
+    entries = journal.append_all(
+        (
+            item_id,
+            ItemRecord(
+                item_id=item_id,
+                generation=generation,
+                text_digest=digest_of(body),
+                request_id=each.request_id,
+                origin=each.origin,
+                source=each.source,
+                metric=each.metric,
+                group=each.group,
+                segment=each.segment,
+                redactor=each.redactor,
+                at=journal.now,
+            ),
+        )
+        for (each, item_id, generation), body in zip(changes, bodies, strict=True)
+    )
+    frozen = [(each, entry) for (each, _, _), entry in zip(changes, entries, strict=True)]
+    texts.put(
+        connection,
+        (
+            texts.Text(
+                holder=texts.Holder.LEDGER,
+                key=entry.digest,
+                request_id=each.request_id,
+                body=body,
+                digest=entry.record.text_digest,
+                redactor=each.redactor,
+                redacted_at=each.redacted_at,
+            )
+            for (each, entry), body in zip(frozen, bodies, strict=True)
+        ),
+    )
+    insert = dialect.insert(connection, items)
+    moved = {c: insert.excluded[c] for c in ("request_id", "generation", "digest", "fingerprint")}
+    rows = [
+        {
+            "id": entry.subject,
+            "rubric_name": rubric.name,
+            "batch": batch,
+            "name": each.name,
+            "request_id": each.request_id,
+            "generation": entry.record.generation,
+            "digest": entry.digest,
+            "fingerprint": _fingerprint(each, rubric),
+        }
+        for each, entry in frozen
+    ]
+    upsert = insert.on_conflict_do_update(index_elements=["id"], set_=moved)
+    dialect.insert_many(connection, upsert, rows)
+    return [tasks.Subject(entry.subject, entry.digest, batch) for entry in entries]
+
+
+class Draw(Struct, frozen=True):
+    """Which of a judge's retained verdicts to sample."""
+
+    judge: str
+    origin: ItemOrigin
+    count: int
+    since: float = 0.0
+
+
+def sample(journal: Journal, rubric_name: str, batch: str, draw: Draw) -> Imported:
+    """Draw uniformly from the retained verdicts that this rubric has not taken yet."""
+    connection = journal.connection
+    if not 1 <= draw.count <= MAX_SAMPLE:
+        raise InvalidInput(f"count must be from 1 to {MAX_SAMPLE:,}")
+    journal.lock()
+    dialect.lock(connection, "texts")  # Or a copy could slip past an erasure that is under way.
+    name = rubrics.resolve(rubrics.catalogue(journal), rubric_name.partition("@")[0]).rubric.name
+    drawn = _drawn(connection, name, draw, journal.now)
+    if not drawn:
+        raise NotFound(
+            "no such verdict of that judge is left that still has its text; "
+            "text is kept only while retention.enabled is on"
+        )
+    verdicts.hold(connection, (each.request_id for each in drawn))
+    return add_items(journal, name, batch or f"{draw.judge}-{draw.origin}", drawn, False)
+
+
+def _drawn(connection: Connection, rubric_name: str, draw: Draw, now: float) -> list[NewItem]:
+    v, t = base.verdicts.c, base.texts.c
+    taken = exists().where(items.c.request_id == v.request_id, items.c.rubric_name == rubric_name)
+    query = (
+        select(v.request_id, t.key)
+        .join(base.texts, t.key == v.judge + ":" + v.request_id)
+        .where(t.holder == texts.Holder.RETENTION, t.body.is_not(None), t.expires_at > now)
+        .where(v.judge == draw.judge, v.graded_at >= draw.since, ~taken)
+        .where(v.source.in_([Source.LIVE, Source.SUBMIT, Source.SHADOW]))
+    )
+    if draw.origin is ItemOrigin.ABSTENTION:
+        query = query.where(v.outcome == OutcomeKind.ABSTAINED)
+    keys = dict(connection.execute(query.order_by(func.random()).limit(draw.count)).tuples().all())
+    kept = texts.get_many(connection, texts.Holder.RETENTION, keys.values())
+    rows = {row.request_id: row for row in verdicts.for_requests(connection, keys, draw.judge)}
+    drawn = []
+    for request_id, key in keys.items():
+        row, text = rows[request_id], kept[key]
+        drawn.append(
+            NewItem(
+                item=replace(msgspec.convert(text.body, Content).item, id=""),
+                request_id=request_id,
+                group=row.group,
+                segment=row.segment_values,
+                origin=draw.origin,
+                source=f"{row.judge} {row.version.model} {row.version.eval_ver}",
+                metric=row.metric,
+                redactor=text.redactor,
+                redacted_at=text.redacted_at,
+            )
+        )
+    return drawn

@@ -1,0 +1,190 @@
+"""Released label sets, the aliases that name them, and revoked evidence."""
+
+import re
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from judgesvc.core.errors import Conflict, InvalidInput, NotFound, nearest_hint
+from judgesvc.core.item import check_identifier
+from judgesvc.ledger import dossier, gates, rubrics, tasks
+from judgesvc.ledger.gates import GateReport
+from judgesvc.ledger.journal import Journal, only
+from judgesvc.ledger.lookup import item_named
+from judgesvc.ledger.records import (
+    AliasMove,
+    LabelReceipt,
+    Release,
+    Revocation,
+    SetMembers,
+    digest_of,
+)
+from judgesvc.ledger.views import LabelSet
+from judgesvc.ledger.vocabulary import Closure, RevocationReason, RubricStage
+from judgesvc.store import dialect
+from judgesvc.store.tables.ledger import tasks as task_table
+
+MIN_ROOT_PREFIX = 8
+
+_ROOT = re.compile(rf"[0-9a-f]{{{MIN_ROOT_PREFIX},64}}")
+
+
+class Released(Struct, frozen=True):
+    """There is a `label_set` only if the report passed."""
+
+    report: GateReport
+    label_set: LabelSet | None
+
+
+class Revoked(Struct, frozen=True):
+    items: int
+    roots: tuple[str, ...]
+    receipts: tuple[str, ...]
+
+
+def release(journal: Journal, by: str, rubric: str, batch: str | None, alias: str) -> Released:
+    """Fix the accepted labels under a root, and point the alias at it, if every gate passes."""
+    journal.lock()
+    registered = rubrics.resolve(rubrics.catalogue(journal), rubric)
+    reference = registered.rubric.reference
+    if registered.stage is not RubricStage.ACTIVE:
+        raise Conflict(f"{reference} is in the stage {registered.stage}; only active is released")
+    alias = alias or registered.rubric.name
+    check_identifier("alias", alias)
+    files = list(dossier.dossiers(journal, dossier.open_under(journal, reference, batch)))
+    report = gates.assess(journal.connection, registered.rubric, batch, files)
+    if not report.passed:
+        return Released(report, None)
+    receipts = {
+        each.task.id: each.receipt.digest
+        for each in files
+        if each.receipt and each.accepted is not None and not each.task.appealed
+    }
+    root = digest_of(sorted(receipts.values()))
+    if not journal.about(root):
+        journal.append(root, SetMembers(receipts, at=journal.now))
+        journal.append(root, Release(root, reference, batch, len(receipts), by, at=journal.now))
+    if _trails(journal).get(alias, [])[-1:] != [root]:
+        journal.append(alias, AliasMove(alias, root, by, at=journal.now))
+    return Released(report, find(journal, root))
+
+
+def roll_back(journal: Journal, by: str, alias: str, to: str) -> LabelSet:
+    """Point an alias at the set that it named before, or at `to`. Nothing else changes."""
+    journal.lock()
+    trails = _trails(journal)
+    if not alias and len(trails) == 1:
+        alias = min(trails)
+    if alias not in trails:
+        raise NotFound(f"there is no such alias; {nearest_hint(alias, trails)}")
+    if not to and len(trails[alias]) < 2:
+        raise Conflict(f"{alias} named no other set before this one")
+    target = usable(journal, to or trails[alias][-2])
+    journal.append(alias, AliasMove(alias, target.root, by, rollback=True, at=journal.now))
+    return find(journal, target.root)
+
+
+def _trails(journal: Journal) -> dict[str, list[str]]:
+    """The roots that each alias went through. A rollback retraces the trail."""
+    trails: dict[str, list[str]] = {}
+    for entry in journal.of_kind(AliasMove):
+        move = entry.record
+        trail = trails.setdefault(move.alias, [])
+        if move.rollback and move.root in trail:
+            while trail[-1] != move.root:
+                trail.pop()
+        else:
+            trail.append(move.root)
+    return trails
+
+
+def all_sets(journal: Journal) -> list[LabelSet]:
+    """Newest first."""
+    trails = _trails(journal)
+    revoked = {
+        root: f"{entry.record.reason}: {entry.record.note}"
+        for entry in reversed(journal.of_kind(Revocation))
+        for root in entry.record.roots
+    }
+    releases = (entry.record for entry in reversed(journal.of_kind(Release)))
+    return [
+        LabelSet(
+            root=each.root,
+            rubric=each.rubric,
+            batch=each.batch,
+            size=each.size,
+            released_at=each.at,
+            aliases=tuple(alias for alias, trail in trails.items() if trail[-1] == each.root),
+            revoked=revoked.get(each.root),
+        )
+        for each in releases
+    ]
+
+
+def find(journal: Journal, wanted: str) -> LabelSet:
+    """By alias, by root, or by the start of a root."""
+    known = all_sets(journal)
+    found = [each for each in known if wanted in each.aliases]
+    if not found and _ROOT.fullmatch(wanted):
+        found = [each for each in known if each.root.startswith(wanted)]
+    if len(found) != 1:
+        aliases = [alias for each in known for alias in each.aliases]
+        hint = nearest_hint(wanted, aliases) if aliases else "run `judgesvc ledger release` first"
+        raise NotFound(f"no label set has that alias or root; {hint}")
+    return found[0]
+
+
+def usable(journal: Journal, wanted: str) -> LabelSet:
+    found = find(journal, wanted)
+    if found.revoked:
+        raise Conflict(
+            f"label set {found.root[:12]} holds revoked evidence ({found.revoked}); "
+            "release a new one with `judgesvc ledger release`"
+        )
+    return found
+
+
+def members(journal: Journal, root: str) -> dict[str, str]:
+    """The digest of each receipt in a set, by task id."""
+    sets = only(SetMembers, journal.about(root))
+    return {task: receipt for entry in sets for task, receipt in entry.record.receipts.items()}
+
+
+def revoke(
+    journal: Journal,
+    by: str,
+    named_items: Sequence[str],
+    label_set: str,
+    reason: RevocationReason,
+    note: str,
+) -> Revoked:
+    """Withdraw items, or all that a set holds. Every receipt that they ever had is affected."""
+    connection, c = journal.connection, task_table.c
+    if not (named_items or label_set):
+        raise InvalidInput("name the items or the label set whose evidence is to be revoked")
+    if not note.strip():
+        raise InvalidInput("give a note that says what was wrong; it is kept with each run")
+    check_identifier("note", note)
+    journal.lock()
+    ids = [item_named(journal, name).id for name in named_items]
+    chosen = [c.item_id.in_(chunk) for chunk in dialect.chunks(ids)]
+    if label_set:
+        in_set = members(journal, find(journal, label_set).root)
+        chosen += [c.id.in_(chunk) for chunk in dialect.chunks(in_set)]
+    standing = c.closure.is_distinct_from(Closure.REVOKED)
+    found = {
+        task.id: task for each in chosen for task in tasks.matching(connection, each, standing)
+    }
+    if not found:
+        return Revoked(0, (), ())
+    roots = tuple(
+        entry.subject
+        for entry in journal.of_kind(SetMembers)
+        if not found.keys().isdisjoint(entry.record.receipts)
+    )
+    record = Revocation(reason, note, by, tuple(found), roots, at=journal.now)
+    journal.append("revocations", record)
+    tasks.close(connection, list(found), Closure.REVOKED)
+    files = dossier.dossiers(journal, list(found.values()))
+    receipts = tuple(entry.digest for each in files for entry in only(LabelReceipt, each.entries))
+    return Revoked(len({task.item_id for task in found.values()}), roots, receipts)

@@ -1,0 +1,223 @@
+"""A labeler's three calls: claim an item, answer it, and see how far they are."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+from sqlalchemy import Connection, func, select
+
+from judgesvc.core.errors import Conflict, Denied, InvalidInput
+from judgesvc.ledger import acceptance, blinding, leases, people, queue, rubrics, rules, tasks
+from judgesvc.ledger.content import Note, keep_note, load_content, load_notes
+from judgesvc.ledger.journal import Entry, Journal, only
+from judgesvc.ledger.leases import Lease
+from judgesvc.ledger.people import Person
+from judgesvc.ledger.records import Annotation, Decision, Referral
+from judgesvc.ledger.rubric import Rubric, pick
+from judgesvc.ledger.rubrics import Registered
+from judgesvc.ledger.tasks import Lane, Task
+from judgesvc.ledger.views import Answer, Assignment, Progress, ShownField, Submitted
+from judgesvc.ledger.vocabulary import (
+    Closure,
+    DecisionOutcome,
+    Duty,
+    ReferralCause,
+    RubricStage,
+    TaskState,
+)
+from judgesvc.store.tables.ledger import assignments
+
+
+def claim(journal: Journal, name: str, lease_s: float) -> Assignment | None:
+    """The item that this person holds, or else the next one that they may label."""
+    connection = journal.connection
+    person = people.enrol(journal, name)
+    known = rubrics.catalogue(journal)
+    leases.expire(journal, known)
+    while task := _in_hand(connection, person) or queue.next_to_label(
+        connection, person, _open_to(person, known)
+    ):
+        content = load_content(connection, task.item_digest)
+        if content is None:
+            queue.close_erased(connection, task)
+            continue
+        rubric = known[task.rubric].rubric
+        task = tasks.move(connection, task, TaskState.BLIND_LABELING)
+        lease = leases.grant(journal, task, rubric, person, Duty.LABEL, lease_s)
+        fields = content.shown(rubric, lease.swapped)
+        return Assignment(lease.id, rubric, fields, journal.now + lease_s)
+    _explain_if_barred(person, known)
+    return None
+
+
+def _in_hand(connection: Connection, person: Person) -> Task | None:
+    lease = leases.held(connection, person, labelling=True)
+    if lease is None:
+        return None
+    task = tasks.locked(connection, lease.task_id)
+    # The lease may have been answered or ended while we waited for the task.
+    return task if leases.held(connection, person, labelling=True) else None
+
+
+def _open_to(person: Person, known: dict[str, Registered]) -> list[Rubric]:
+    in_use = (each.rubric for each in known.values() if each.stage is not RubricStage.RETIRED)
+    return [rubric for rubric in in_use if person.may_label(rubric)]
+
+
+def _explain_if_barred(person: Person, known: dict[str, Registered]) -> None:
+    active = [each.rubric for each in known.values() if each.stage is RubricStage.ACTIVE]
+    if active and not _open_to(person, known):
+        rubric = active[0]
+        missing = [q for q in rubric.required_qualifications if q not in person.qualifications]
+        need = f"the qualification {', '.join(missing)}" if missing else "you to be in a team"
+        raise Denied(
+            f"{rubric.reference} needs {need}; a lead records that with `judgesvc ledger person`"
+        )
+
+
+def submit(journal: Journal, name: str, assignment_id: str, answer: Answer) -> Submitted:
+    """Record a blind answer. Sending the same one again returns the same receipt."""
+    connection = journal.connection
+    journal.lock()
+    person = people.find(connection, name)
+    lease = leases.own(connection, person, assignment_id, labelling=True)
+    assert person is not None
+    task = tasks.locked(connection, lease.task_id)
+    registered = rubrics.catalogue(journal)[task.rubric]
+    rubric = registered.rubric
+    entries = journal.about(task.id)
+    stated = _in_the_items_terms(answer, rubric, lease)
+    for earlier in only(Annotation, entries):
+        if earlier.record.assignment == lease.id:
+            return _repeat(earlier, stated)
+
+    content = load_content(connection, task.item_digest)
+    if content is None or task.closure is Closure.ITEM_EDITED:
+        raise acceptance.closed(task.closure or Closure.TEXT_ERASED)
+    required = rubric.evidence_required and stated.abstain_reason is None
+    blinding.check_spans(answer.spans, content.shown(rubric, lease.swapped), required)
+    entry = journal.append(
+        task.id,
+        Annotation(
+            assignment=lease.id,
+            item_digest=task.item_digest,
+            rubric_digest=registered.digest,
+            person=person.id,
+            team=person.team,
+            qualifications=person.qualifications,
+            swapped=lease.swapped,
+            labels=stated.labels,
+            abstain_reason=stated.abstain_reason,
+            spans=stated.spans,
+            reason_code=stated.reason_code,
+            note_digest=keep_note(connection, task.item_digest, Note(answer.rationale.strip())),
+            leak=answer.leak,
+            seconds=journal.now - lease.served_at,
+            late=not (task.is_collecting and person.may_label(rubric)),
+            at=journal.now,
+        ),
+    )
+    leases.change(connection, lease, answer=entry.digest, expires_at=None)
+    _take_stock(journal, task, registered, [*entries, entry], content.shown(rubric))
+    return Submitted(entry.digest, entry.record.late)
+
+
+def _in_the_items_terms(answer: Answer, rubric: Rubric, lease: Lease) -> Answer:
+    labels: tuple[str, ...] = ()
+    abstain_reason = reason_code = None
+    if not answer.abstain_reason:
+        labels = rubric.checked_labels(answer.labels)
+        if rubric.reason_codes and not answer.reason_code:
+            raise InvalidInput(f"give a reason code: one of {', '.join(rubric.reason_codes)}")
+    elif answer.labels:
+        raise InvalidInput("give a label or a reason to abstain, not both")
+    else:
+        abstain_reason = pick("reason to abstain", answer.abstain_reason, rubric.abstain_reasons)
+    if answer.reason_code:
+        reason_code = pick("reason code", answer.reason_code, rubric.reason_codes)
+    return replace(
+        answer,
+        labels=blinding.turn_labels(labels, rubric, lease.swapped),
+        abstain_reason=abstain_reason,
+        spans=blinding.turn_spans(answer.spans, lease.swapped),
+        reason_code=reason_code,
+    )
+
+
+def _repeat(earlier: Entry[Annotation], stated: Answer) -> Submitted:
+    parts = ("labels", "abstain_reason", "spans", "reason_code")
+    if any(getattr(earlier.record, part) != getattr(stated, part) for part in parts):
+        raise Conflict("you have answered this item otherwise, and an answer cannot be changed")
+    return Submitted(earlier.digest, earlier.record.late)
+
+
+def _take_stock(
+    journal: Journal,
+    task: Task,
+    registered: Registered,
+    entries: Sequence[Entry[Annotation]],
+    fields: Sequence[ShownField],
+) -> None:
+    if not task.is_collecting:
+        return
+    connection = journal.connection
+    answers = acceptance.counted(entries)
+    assigned = leases.of_task(connection, task.id)
+    if len(answers) < registered.rubric.minimum_independent_labels:
+        leases.requeue(connection, task, registered.rubric, assigned)
+    else:
+        leases.end_all(connection, assigned)
+        _weigh(journal, task, registered, answers, fields)
+
+
+def _weigh(
+    journal: Journal,
+    task: Task,
+    registered: Registered,
+    answers: Sequence[Entry[Annotation]],
+    fields: Sequence[ShownField],
+) -> None:
+    """Accept a sound agreement by the rubric's rule, and refer anything else with its causes."""
+    connection, rubric = journal.connection, registered.rubric
+    annotations = [answer.record for answer in answers]
+    basis = acceptance.basis_of(task, registered, answers, generation=1)
+    notes = load_notes(connection, (each.note_digest for each in annotations))
+    causes = rules.doubts(rubric, basis, annotations, [n.text for n in notes.values()], fields)
+    labels = rules.proposed_labels(rubric, [each.labels for each in annotations])
+    if any(each.abstain_reason for each in annotations):
+        state, causes = TaskState.ABSTAINED, (ReferralCause.ABSTENTION, *causes)
+    elif labels is None:
+        state, causes = TaskState.DISPUTED, (ReferralCause.LABELS_DIFFER, *causes)
+    else:
+        state = TaskState.AGREEMENT_CANDIDATE
+    task = tasks.move(connection, task, state, lane=Lane.ADJUDICATION if causes else None)
+    if causes or labels is None:
+        journal.append(task.id, Referral(task.id, causes, at=journal.now))
+        return
+    by_rule = Decision(
+        basis=basis,
+        outcome=DecisionOutcome.LABELLED,
+        labels=labels,
+        rule=rubric.agreement_rule,
+        review_at=journal.now + rubric.review_after_days * acceptance.DAY_S,
+        at=journal.now,
+    )
+    acceptance.accept(journal, task, registered, by_rule)
+
+
+def progress(journal: Journal, name: str) -> Progress:
+    connection = journal.connection
+    person = people.find(connection, name) or Person("")
+    waiting = queue.count_to_label(connection, person, _open_to(person, rubrics.catalogue(journal)))
+    return progress_of(connection, person, waiting, labelling=True)
+
+
+def progress_of(connection: Connection, person: Person, waiting: int, labelling: bool) -> Progress:
+    is_label = assignments.c.duty == Duty.LABEL
+    done = select(func.count()).where(
+        assignments.c.person == person.id,
+        assignments.c.answer.is_not(None),
+        is_label if labelling else ~is_label,
+    )
+    waiting += leases.held(connection, person, labelling) is not None
+    capped = waiting >= queue.COUNT_CAP
+    return Progress(connection.execute(done).scalar_one(), min(waiting, queue.COUNT_CAP), capped)

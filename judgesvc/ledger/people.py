@@ -1,0 +1,135 @@
+"""People, whom records know only by a pseudonym."""
+
+import secrets
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from sqlalchemy import Connection, Row, bindparam, delete, select, update
+
+from judgesvc.core.errors import Denied, InvalidInput, NotFound
+from judgesvc.core.identity import Principal, PrincipalKind
+from judgesvc.core.item import check_identifier
+from judgesvc.ledger.journal import Journal
+from judgesvc.ledger.records import IdentityErased
+from judgesvc.ledger.rubric import MAX_NAMES, Rubric
+from judgesvc.ledger.tasks import last_position
+from judgesvc.ledger.views import Member
+from judgesvc.store import dialect
+from judgesvc.store.tables.ledger import cursors, erased_names, people
+from judgesvc.store.tokens import name_key
+
+_BY_NAME = select(people).where(people.c.name == bindparam("name"))
+
+
+class Person(Struct, frozen=True):
+    id: str
+    team: str = ""
+    qualifications: tuple[str, ...] = ()
+    after_position: int = 0
+
+    def may_label(self, rubric: Rubric) -> bool:
+        return self.is_qualified(rubric) and bool(self.team or not rubric.different_teams)
+
+    def is_qualified(self, rubric: Rubric) -> bool:
+        return set(rubric.required_qualifications) <= set(self.qualifications)
+
+
+def name_of(caller: Principal) -> str:
+    if caller.kind is not PrincipalKind.PERSON:
+        raise Denied(
+            "only a person can label or adjudicate; use a token from `judgesvc ledger invite`"
+        )
+    return caller.name
+
+
+def find(connection: Connection, name: str) -> Person | None:
+    row = connection.execute(_BY_NAME, {"name": name_key(name)}).first()
+    return _person(row) if row else None
+
+
+def enrol(journal: Journal, name: str) -> Person:
+    """The person behind every token with this name. Take this before any other lock."""
+    connection = journal.connection
+    dialect.lock(connection, f"ledger person {name_key(name)}")
+    if person := find(connection, name):
+        return person
+    erased = {row.mac: row.position for row in connection.execute(select(erased_names))}
+    after = erased.get(journal.mac(name_key(name)), 0) if erased else 0
+    person = Person(f"p-{secrets.token_hex(6)}", after_position=after)
+    connection.execute(
+        people.insert().values(
+            id=person.id, name=name_key(name), team="", qualifications="[]", after_position=after
+        )
+    )
+    return person
+
+
+def actor(journal: Journal, caller: Principal) -> str:
+    """How a record names whoever ordered it."""
+    return enrol(journal, caller.name).id if caller.kind is PrincipalKind.PERSON else caller.name
+
+
+def describe(
+    journal: Journal, name: str, team: str | None, qualifications: Sequence[str] | None
+) -> Member:
+    """Set a person's team or qualifications. `None` leaves one as it is."""
+    if not name.strip() or len(qualifications or ()) > MAX_NAMES:
+        raise InvalidInput(f"a person needs a name, and has at most {MAX_NAMES} qualifications")
+    for value in (name, team or "", *(qualifications or ())):
+        check_identifier("a name, team or qualification", value)
+    person = enrol(journal, name)
+    member = Member(
+        name_key(name),
+        person.id,
+        person.team if team is None else name_key(team),
+        person.qualifications if qualifications is None else tuple(sorted(set(qualifications))),
+    )
+    journal.connection.execute(
+        update(people)
+        .where(people.c.id == person.id)
+        .values(
+            team=member.team, qualifications=msgspec.json.encode(member.qualifications).decode()
+        )
+    )
+    # Tasks that their old team kept from them may be theirs now.
+    journal.connection.execute(delete(cursors).where(cursors.c.person == person.id))
+    return member
+
+
+def members(connection: Connection) -> list[Member]:
+    query = select(people).where(people.c.name.is_not(None)).order_by(people.c.name)
+    return [
+        Member(row.name, row.id, row.team, _person(row).qualifications)
+        for row in connection.execute(query)
+    ]
+
+
+def names(connection: Connection, pseudonyms: Sequence[str]) -> list[str]:
+    query = select(people.c.name).where(people.c.id.in_(pseudonyms), people.c.name.is_not(None))
+    return list(connection.scalars(query))
+
+
+def erase(journal: Journal, by: str, name: str) -> str:
+    """Cut the tie between a name and its pseudonym, which is returned. No record changes."""
+    connection = journal.connection
+    person = find(connection, name)
+    if person is None:
+        raise NotFound("the ledger knows nobody by that name; see `judgesvc ledger people`")
+    journal.append(person.id, IdentityErased(person.id, by, at=journal.now))
+    connection.execute(
+        update(people).where(people.c.id == person.id).values(name=None, qualifications="[]")
+    )
+    position = {"position": last_position(connection)}
+    connection.execute(
+        dialect.insert(connection, erased_names)
+        .values(mac=journal.mac(name_key(name)), **position)
+        .on_conflict_do_update(index_elements=["mac"], set_=position)
+    )
+    return person.id
+
+
+def _person(row: Row[Any]) -> Person:
+    qualifications = tuple(msgspec.json.decode(row.qualifications))
+    return Person(row.id, row.team, qualifications, row.after_position)

@@ -1,0 +1,193 @@
+"""What the journal holds. Records are immutable, and carry no user text and no person's name."""
+
+from collections.abc import Mapping
+from hashlib import sha256
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from judgesvc.ledger.vocabulary import (
+    DecisionOutcome,
+    ItemOrigin,
+    Leak,
+    ReferralCause,
+    RevocationReason,
+    RubricStage,
+)
+
+
+class Span(Struct, frozen=True, omit_defaults=True):
+    """Code points `start` up to `end` of a field. Records leave `quote` out: it is user text."""
+
+    field: str
+    start: int
+    end: int
+    quote: str | None = None
+
+
+class Basis(Struct, frozen=True):
+    """All that a canonical label rests on, besides its decision."""
+
+    item_digest: str
+    rubric_digest: str
+    assignments_root: str
+    label_digests: tuple[str, ...]
+    generation: int
+    """The canonical generation that is to be set."""
+
+
+class Record(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="schema"):
+    at: float
+
+
+class RubricRecord(Record, frozen=True, tag="labelingRubric.v1"):
+    definition: Mapping[str, Any]
+
+
+class StageRecord(Record, frozen=True, tag="rubricStage.v1"):
+    rubric: str
+    stage: RubricStage
+    by: str
+    forced: bool = False
+
+
+class ItemRecord(Record, frozen=True, tag="evaluationItem.v1"):
+    item_id: str
+    generation: int
+    text_digest: str
+    request_id: str
+    origin: ItemOrigin
+    source: str
+    """The file that it came from, or the judge and version that graded it."""
+    metric: str | None = None
+    group: str = ""
+    segment: Mapping[str, str] = {}
+    redactor: str | None = None
+
+
+class TasksOpened(Record, frozen=True, tag="tasksOpened.v1"):
+    rubric: str
+    tasks: Mapping[str, str]
+    """The digest of each task's item generation, by task id."""
+
+
+class Annotation(Record, frozen=True, tag="annotationReceipt.v1"):
+    """One person's blind answer, with a pair's sides mapped back to the item's own."""
+
+    assignment: str
+    item_digest: str
+    rubric_digest: str
+    person: str
+    team: str
+    qualifications: tuple[str, ...]
+    swapped: bool
+    labels: tuple[str, ...]
+    abstain_reason: str | None
+    spans: tuple[Span, ...]
+    reason_code: str | None
+    note_digest: str | None
+    leak: Leak | None
+    seconds: float
+    late: bool
+
+
+class Referral(Record, frozen=True, tag="referral.v1"):
+    task: str
+    causes: tuple[ReferralCause, ...]
+
+
+class Decision(Record, frozen=True, tag="adjudicationDecision.v1"):
+    """An adjudicator's word or the rubric's own rule. A `review` tests a label, and sets none."""
+
+    basis: Basis
+    outcome: DecisionOutcome
+    labels: tuple[str, ...]
+    review_at: float
+    person: str | None = None
+    rule: str | None = None
+    assignment: str | None = None
+    swapped: bool = False
+    spans: tuple[Span, ...] = ()
+    note_digest: str | None = None
+    rubric_gap: bool = False
+    leak: Leak | None = None
+    review: bool = False
+
+
+class LabelReceipt(Record, frozen=True, tag="labelReceipt.v1"):
+    task: str
+    basis: Basis
+    decision_digest: str
+    outcome: DecisionOutcome
+    labels: tuple[str, ...]
+    supersedes: str | None
+
+
+class Appeal(Record, frozen=True, tag="appeal.v1"):
+    receipt_digest: str
+    by: str
+    note_digest: str | None
+
+
+class SetMembers(Record, frozen=True, tag="labelSet.v1"):
+    receipts: Mapping[str, str]
+    """The digest of each task's label receipt, by task id."""
+
+
+class Release(Record, frozen=True, tag="release.v1"):
+    root: str
+    rubric: str
+    batch: str | None
+    size: int
+    by: str
+
+
+class AliasMove(Record, frozen=True, tag="aliasMove.v1"):
+    alias: str
+    root: str
+    by: str
+    rollback: bool = False
+
+
+class Revocation(Record, frozen=True, tag="revocation.v1"):
+    reason: RevocationReason
+    note: str
+    by: str
+    tasks: tuple[str, ...]
+    roots: tuple[str, ...]
+
+
+class IdentityErased(Record, frozen=True, tag="identityErased.v1"):
+    person: str
+    by: str
+
+
+AnyRecord = (
+    RubricRecord
+    | StageRecord
+    | ItemRecord
+    | TasksOpened
+    | Annotation
+    | Referral
+    | Decision
+    | LabelReceipt
+    | Appeal
+    | SetMembers
+    | Release
+    | AliasMove
+    | Revocation
+    | IdentityErased
+)
+
+canonical = msgspec.json.Encoder(order="sorted").encode
+decode_record = msgspec.json.Decoder(AnyRecord).decode
+
+
+def digest_of(value: object) -> str:
+    """SHA-256 of the value's JSON, with sorted keys and no spaces."""
+    return sha256(canonical(value)).hexdigest()
+
+
+def kind_of(record_type: type[Record]) -> str:
+    return str(record_type.__struct_config__.tag)

@@ -1,0 +1,236 @@
+"""A rubric's new generation goes from shadow to a dual track, and only then into use."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import combinations
+
+from msgspec import Struct
+from sqlalchemy import ColumnElement, exists, func, select
+
+from judgesvc.core.errors import Conflict, InvalidInput
+from judgesvc.ledger import dossier, rubrics, tasks
+from judgesvc.ledger.agreement import as_float, figures
+from judgesvc.ledger.dossier import Dossier
+from judgesvc.ledger.journal import Journal, only
+from judgesvc.ledger.lookup import item_named
+from judgesvc.ledger.records import RubricRecord, StageRecord, TasksOpened
+from judgesvc.ledger.rubric import Rubric
+from judgesvc.ledger.rubrics import ON_TRIAL, Registered
+from judgesvc.ledger.tasks import Task
+from judgesvc.ledger.views import RubricSummary
+from judgesvc.ledger.vocabulary import Closure, LabelType, RubricStage
+from judgesvc.store.tables.ledger import assignments, items
+from judgesvc.store.tables.ledger import tasks as task_table
+
+DEFAULT_SHADOW_ITEMS = 30
+
+_t = task_table.c
+
+
+class Confusion(Struct, frozen=True):
+    """Two people gave these two answers to one item, `count` times."""
+
+    first: str
+    second: str
+    count: int
+
+
+class Pattern(Struct, frozen=True):
+    """How people disagreed under one generation."""
+
+    rubric: str
+    alpha: float | None
+    disputed: int
+    abstained: int
+    confusions: tuple[Confusion, ...]
+
+
+class Comparison(Struct, frozen=True):
+    """Over the `items` labelled under both generations; `changed` got another canonical label."""
+
+    stage: RubricStage
+    items: int
+    waiting: int
+    changed: int
+    active: Pattern
+    trial: Pattern
+
+
+def register(journal: Journal, by: str, rubric: Rubric, shadow_items: int) -> RubricSummary:
+    """A rubric's first generation is active at once, as is one that replaces an unused one."""
+    journal.lock()
+    known = rubrics.catalogue(journal)
+    if same := known.get(rubric.reference):
+        if same.rubric != rubric:
+            raise Conflict(
+                f"{rubric.reference} is registered with other content, and cannot change; "
+                "raise the generation after the @"
+            )
+        return RubricSummary(rubric.reference, same.stage, same.digest)
+    family = [each.rubric for each in known.values() if each.rubric.name == rubric.name]
+    if family and family[-1].generation > rubric.generation:
+        raise Conflict(f"{family[-1].reference} is registered; give a higher generation")
+    if len({each.label_type is LabelType.PAIRWISE for each in (*family, rubric)}) > 1:
+        raise InvalidInput("a rubric cannot change to or from pairwise; give it another name")
+
+    definition = rubric.model_dump(mode="json", by_alias=True)
+    digest = journal.append(rubrics.SUBJECT, RubricRecord(definition, at=journal.now)).digest
+    if abandoned := rubrics.in_stage(known, rubric.name, *ON_TRIAL):
+        _retire(journal, abandoned.rubric, by)
+    active = rubrics.in_stage(known, rubric.name, RubricStage.ACTIVE)
+    if active is None or not _has_answers(journal, active.rubric):
+        _activate(journal, rubric, active, by)
+        return RubricSummary(rubric.reference, RubricStage.ACTIVE, digest)
+    _set_stage(journal, rubric, RubricStage.SHADOW, by)
+    drawn = (
+        select(_t.item_id, _t.item_digest, _t.batch)
+        .where(_t.rubric == active.rubric.reference, _t.closure.is_(None))
+        .order_by(_t.receipt.is_(None), func.random())
+        .limit(shadow_items)
+    )
+    subjects = [tasks.Subject(*row) for row in journal.connection.execute(drawn)]
+    tasks.open_tasks(journal, rubric.reference, subjects)
+    return RubricSummary(rubric.reference, RubricStage.SHADOW, digest)
+
+
+def advance(journal: Journal, by: str, name: str, force: bool) -> RubricSummary:
+    """Move the generation on trial one stage on, once that stage has something to compare."""
+    journal.lock()
+    active, trial = _on_trial(journal, name)
+    if not force and not _labelled_in_this_stage(journal, active, trial):
+        raise Conflict(
+            f"no item of the {trial.stage} stage is labelled under both generations yet; "
+            "wait for labels, or give --force, which is recorded"
+        )
+    if trial.stage is RubricStage.SHADOW:
+        _set_stage(journal, trial.rubric, RubricStage.DUAL_TRACK, by, force)
+        return RubricSummary(trial.rubric.reference, RubricStage.DUAL_TRACK, trial.digest)
+    _activate(journal, trial.rubric, active, by, force)
+    return RubricSummary(trial.rubric.reference, RubricStage.ACTIVE, trial.digest)
+
+
+def compare(journal: Journal, name: str) -> Comparison:
+    active, trial = _on_trial(journal, name)
+    old, new, waiting = _shared(journal, active, trial)
+    files = [list(dossier.dossiers(journal, each)) for each in (old, new)]
+    changed = sum(
+        a.accepted != b.accepted for a, b in zip(*files, strict=True) if a.receipt and b.receipt
+    )
+    patterns = _pattern(active.rubric, files[0]), _pattern(trial.rubric, files[1])
+    return Comparison(trial.stage, len(new), waiting, changed, *patterns)
+
+
+def reassign(journal: Journal, name: str, named: Sequence[str], everything: bool) -> int:
+    """Queue items again under the active generation: by default, those that fell in a gap."""
+    journal.lock()
+    known = rubrics.catalogue(journal)
+    rubric = rubrics.resolve(known, name.partition("@")[0]).rubric
+    current = exists().where(items.c.id == _t.item_id, items.c.digest == _t.item_digest)
+    family = [key for key, each in known.items() if each.rubric.name == rubric.name]
+    scope = [_t.rubric.in_(family), current, ~_also_under(rubric)]
+    if named:
+        scope.append(_t.item_id.in_([item_named(journal, each, rubric.name).id for each in named]))
+    else:
+        scope.append(_t.closure.is_(None))
+    found = tasks.matching(journal.connection, *scope)
+    if not (named or everything):
+        files = dossier.dossiers(journal, [task for task in found if task.labels is None])
+        found = [each.task for each in files if each.decision and each.decision.rubric_gap]
+    return _reopen(journal, rubric, found)
+
+
+def _on_trial(journal: Journal, name: str) -> tuple[Registered, Registered]:
+    known = rubrics.catalogue(journal)
+    active = rubrics.resolve(known, name.partition("@")[0])
+    trial = rubrics.in_stage(known, active.rubric.name, *ON_TRIAL)
+    if trial is None:
+        raise Conflict(
+            f"{active.rubric.reference} is active and no later generation is on trial; "
+            "add one with `judgesvc ledger rubric add`"
+        )
+    return active, trial
+
+
+def _set_stage(
+    journal: Journal, rubric: Rubric, stage: RubricStage, by: str, forced: bool = False
+) -> None:
+    record = StageRecord(rubric.reference, stage, by, forced, at=journal.now)
+    journal.append(rubrics.SUBJECT, record)
+
+
+def _has_answers(journal: Journal, rubric: Rubric) -> bool:
+    answered = (
+        select(assignments.c.id)
+        .join(task_table, _t.id == assignments.c.task_id)
+        .where(_t.rubric == rubric.reference, assignments.c.answer.is_not(None))
+    )
+    return journal.connection.scalar(answered.limit(1)) is not None
+
+
+def _retire(journal: Journal, rubric: Rubric, by: str) -> list[Task]:
+    """Close what is not yet decided under a generation, and return it."""
+    _set_stage(journal, rubric, RubricStage.RETIRED, by)
+    undecided = [_t.rubric == rubric.reference, _t.closure.is_(None), _t.receipt.is_(None)]
+    found = tasks.matching(journal.connection, *undecided)
+    tasks.close(journal.connection, [task.id for task in found], Closure.RUBRIC_REPLACED)
+    return found
+
+
+def _activate(
+    journal: Journal, rubric: Rubric, replaced: Registered | None, by: str, forced: bool = False
+) -> None:
+    undecided = _retire(journal, replaced.rubric, by) if replaced else []
+    _set_stage(journal, rubric, RubricStage.ACTIVE, by, forced)
+    on_trial = select(_t.item_digest).where(_t.rubric == rubric.reference)
+    present = set(journal.connection.scalars(on_trial))
+    _reopen(journal, rubric, [task for task in undecided if task.item_digest not in present])
+
+
+def _reopen(journal: Journal, rubric: Rubric, old: Sequence[Task]) -> int:
+    subjects = list(dict.fromkeys(tasks.Subject(t.item_id, t.item_digest, t.batch) for t in old))
+    tasks.open_tasks(journal, rubric.reference, subjects)
+    return len(subjects)
+
+
+def _also_under(rubric: Rubric) -> ColumnElement[bool]:
+    other = task_table.alias().c
+    return exists().where(
+        other.item_id == _t.item_id,
+        other.item_digest == _t.item_digest,
+        other.rubric == rubric.reference,
+    )
+
+
+def _shared(
+    journal: Journal, active: Registered, trial: Registered
+) -> tuple[list[Task], list[Task], int]:
+    """The tasks of items whose blind labelling is over under both, in step; and how many wait."""
+    scope = [_t.rubric == active.rubric.reference, _t.closure.is_(None), _also_under(trial.rubric)]
+    old = {task.item_digest: task for task in tasks.matching(journal.connection, *scope)}
+    new = [t for t in dossier.open_under(journal, trial.rubric.reference) if t.item_digest in old]
+    done = [t for t in new if not (t.is_collecting or old[t.item_digest].is_collecting)]
+    return [old[task.item_digest] for task in done], done, len(new) - len(done)
+
+
+def _labelled_in_this_stage(journal: Journal, active: Registered, trial: Registered) -> bool:
+    moves = only(StageRecord, journal.about(rubrics.SUBJECT))
+    began = [move.record.at for move in moves if move.record.rubric == trial.rubric.reference][-1]
+    openings = only(TasksOpened, journal.about(trial.rubric.reference))
+    opened = {task for each in openings if each.record.at >= began for task in each.record.tasks}
+    return any(task.id in opened for task in _shared(journal, active, trial)[1])
+
+
+def _pattern(rubric: Rubric, files: Sequence[Dossier]) -> Pattern:
+    votes = [each.votes for each in files]
+    confusions = Counter(
+        pair
+        for row in votes
+        for pair in combinations(sorted({"+".join(labels) for labels in row.values()}), 2)
+    )
+    return Pattern(
+        rubric.reference,
+        as_float(figures(votes, rubric.classes, rubric.label_type).alpha),
+        disputed=sum(len(set(row.values())) > 1 for row in votes),
+        abstained=sum(len(each.votes) < len(each.answers) for each in files),
+        confusions=tuple(Confusion(*pair, count) for pair, count in confusions.most_common()),
+    )

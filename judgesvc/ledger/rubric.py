@@ -1,0 +1,181 @@
+"""The standard that people label by, and its YAML file."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic.alias_generators import to_camel
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+from judgesvc.core.errors import InvalidInput, nearest_hint
+from judgesvc.core.vocabulary import Winner
+from judgesvc.ledger.vocabulary import AgreementRule, LabelType
+
+MAX_RUBRIC_CHARS = 200_000
+MAX_NAMES = 64
+SYSTEM_PROMPT = "system_prompt"
+
+_REFERENCE = re.compile(r"\w[\w.-]{0,99}@[1-9][0-9]{0,5}")
+_PASSING = frozenset({"pass", "yes", "true", "correct"})
+_RULE_TYPES = {
+    AgreementRule.ADJACENT_LOWER: LabelType.ORDINAL,
+    AgreementRule.OVERLAP: LabelType.MULTILABEL,
+}
+
+Name = Annotated[str, Field(min_length=1, max_length=100)]
+Names = Annotated[tuple[Name, ...], Field(max_length=MAX_NAMES)]
+Prose = Annotated[str, Field(max_length=20_000)]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, alias_generator=to_camel, str_strip_whitespace=True, allow_inf_nan=False
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            raise ValueError("must be a mapping of keys to values")
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in data:
+            if key not in known:
+                raise ValueError(f"{str(key)[:100]} is not a key; {nearest_hint(str(key), known)}")
+        return {key: value for key, value in data.items() if value != ""}
+
+
+class LabelDefinition(_Part):
+    name: Name
+    conditions: Prose = ""
+    counter_examples: Annotated[tuple[Prose, ...], Field(max_length=MAX_NAMES)] = ()
+
+
+class Targets(_Part):
+    """What a label set must reach, registered before anyone labels."""
+
+    alpha: Share = 0.667
+    weighted_kappa: Share | None = None
+    class_agreement: Share = 0.6
+    max_abstention: Share = 0.5
+    max_unresolved: Annotated[float, Field(gt=0, le=1)] = 0.05
+    reviews_per_class: Annotated[int, Field(ge=1, le=1000)] = 5
+    reproduced: Share = 0.8
+
+
+class Rubric(_Part):
+    """`labelingRubric.v1`. Ordinal labels run from worst to best."""
+
+    schema_name: Literal["labelingRubric.v1"] = Field(alias="schema")
+    reference: str = Field(alias="rubric")
+    task: Prose = ""
+    label_type: LabelType
+    labels: Annotated[tuple[LabelDefinition, ...], Field(min_length=2, max_length=MAX_NAMES)]
+    minimum_independent_labels: Annotated[int, Field(ge=2, le=9)] = 2
+    evidence_span: Literal["required", "optional"] = "optional"
+    abstain_reasons: Annotated[Names, Field(min_length=1)] = ("missing_context", "unclear_rubric")
+    reason_codes: Names = ()
+    required_qualifications: Names = ()
+    different_teams: bool = False
+    blinded_fields: Names = ("model", "model_a", "model_b", SYSTEM_PROMPT)
+    agreement_rule: AgreementRule = AgreementRule.EXACT
+    minimum_seconds: Annotated[float, Field(ge=0, le=3600)] = 1.0
+    pass_labels: Names = ()
+    metric: Name | None = None
+    review_after_days: Annotated[int, Field(ge=1, le=3650)] = 180
+    gates: Targets = Targets()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _spell_out_labels(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        pairwise = data.get("labelType") == LabelType.PAIRWISE
+        labels = data.get("labels", [winner.value for winner in Winner] if pairwise else None)
+        if not isinstance(labels, list):
+            return data
+        spelled = [{"name": label} if isinstance(label, str) else label for label in labels]
+        return {**data, "labels": spelled}
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if not _REFERENCE.fullmatch(self.reference):
+            raise ValueError("rubric must be a name and a generation, such as refund-answers@1")
+        folded = {name.casefold() for name in self.classes}
+        if len(folded) < len(self.classes):
+            raise ValueError("labels names one label twice")
+        if self.label_type is LabelType.PAIRWISE and not {"a", "b"} <= folded <= {"a", "b", "tie"}:
+            raise ValueError("the labels of a pairwise rubric are A and B, with or without TIE")
+        if (needed := _RULE_TYPES.get(self.agreement_rule, self.label_type)) != self.label_type:
+            raise ValueError(f"agreementRule {self.agreement_rule} needs labelType {needed}")
+        if self.gates.weighted_kappa is not None and self.label_type is not LabelType.ORDINAL:
+            raise ValueError("gates.weightedKappa needs labelType ordinal")
+        for name in self.pass_labels:
+            if name not in self.classes:
+                raise ValueError(f"passLabels: {name} is no label; choose from labels")
+        return self
+
+    @property
+    def name(self) -> str:
+        return self.reference.partition("@")[0]
+
+    @property
+    def generation(self) -> int:
+        return int(self.reference.partition("@")[2])
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return tuple(label.name for label in self.labels)
+
+    @property
+    def evidence_required(self) -> bool:
+        return self.evidence_span == "required"
+
+    @property
+    def passing(self) -> frozenset[str]:
+        """The labels that count as a pass. Empty if the rubric does not say and none is obvious."""
+        if self.pass_labels:
+            return frozenset(self.pass_labels)
+        if self.label_type is LabelType.ORDINAL:
+            return frozenset(self.classes[-1:])
+        return frozenset(name for name in self.classes if name.casefold() in _PASSING)
+
+    def checked_labels(self, given: Sequence[str]) -> tuple[str, ...]:
+        """An answer in the rubric's own spelling and order."""
+        chosen = {pick("label", name, self.classes) for name in given}
+        if self.label_type is not LabelType.MULTILABEL and len(chosen) != 1:
+            raise InvalidInput(f"give exactly one label of {', '.join(self.classes)}")
+        return tuple(name for name in self.classes if name in chosen)
+
+
+def pick(what: str, given: str, valid: Iterable[str]) -> str:
+    """The rubric's spelling of a name that was given in any letter case."""
+    names = {name.casefold(): name for name in valid}
+    if given.casefold() not in names:
+        raise InvalidInput(f"the rubric has no such {what}; {nearest_hint(given, names.values())}")
+    return names[given.casefold()]
+
+
+def parse_rubric(text: str) -> Rubric:
+    """Read a rubric file's text, or say which key is wrong."""
+    if len(text) > MAX_RUBRIC_CHARS:
+        raise InvalidInput(
+            f"the rubric has {len(text):,} characters; the limit is {MAX_RUBRIC_CHARS:,}"
+        )
+    try:
+        # Every scalar stays as typed, so that labels such as 1, no and null are names.
+        return Rubric.model_validate(YAML(typ="base", pure=True).load(text))
+    except MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else "?"
+        raise InvalidInput(f"the rubric is not YAML at line {line}: {error.problem}") from None
+    except (YAMLError, RecursionError):
+        raise InvalidInput(
+            "the rubric is not YAML: it holds a control character, or is nested too deeply"
+        ) from None
+    except ValidationError as error:
+        first = error.errors(include_input=False)[0]
+        place = ".".join(map(str, first["loc"]))
+        message = first["msg"].removeprefix("Value error, ")
+        raise InvalidInput(f"the rubric{place and ' at '}{place}: {message}") from None

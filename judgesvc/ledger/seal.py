@@ -1,0 +1,102 @@
+"""The two things kept outside the database: the chain's key, and a checkpoint of its head."""
+
+import os
+import secrets
+from pathlib import Path
+
+import msgspec
+from filelock import FileLock
+from msgspec import Struct
+
+from judgesvc.core.errors import Conflict, Unavailable
+
+MIN_KEY_CHARS = 32
+
+
+class Head(Struct, frozen=True):
+    seq: int
+    mac: str
+
+
+class Seal:
+    """`key` wins over `key_file`, which is made at the first record only if `may_create_key`."""
+
+    def __init__(
+        self,
+        key: str | None,
+        key_file: Path | None,
+        checkpoint_file: Path | None,
+        may_create_key: bool = False,
+    ) -> None:
+        self._key = key
+        self._key_file = key_file
+        self._checkpoint_file = checkpoint_file
+        self._may_create_key = may_create_key
+
+    def key(self, chain_is_empty: bool = False) -> bytes:
+        if self._key is None:
+            self._key = self._read_key(chain_is_empty and self._may_create_key)
+        if len(self._key) < MIN_KEY_CHARS:
+            raise Conflict(
+                f"the ledger's key has under {MIN_KEY_CHARS} characters; "
+                "make one with `openssl rand -hex 32`"
+            )
+        return self._key.encode()
+
+    def _read_key(self, create: bool) -> str:
+        if self._key_file is None:
+            raise Conflict(
+                "on PostgreSQL the ledger needs a key that all replicas share; "
+                "set ledger.key_file, or the variable that ledger.key_env names"
+            )
+        try:
+            if create and not self._key_file.exists():
+                _replace(self._key_file, secrets.token_hex(32).encode() + b"\n")
+            return self._key_file.read_text(encoding="utf-8-sig").strip()
+        except (OSError, UnicodeDecodeError) as error:
+            raise Conflict(
+                f"the ledger's key {self._key_file} cannot be read ({type(error).__name__}); "
+                "restore it, since no other key fits the records"
+            ) from None
+
+    def checkpoint(self) -> Head | None:
+        """A head that the chain once had. It may lag behind, and is never ahead."""
+        try:
+            return msgspec.json.decode(self._checkpoint_path().read_bytes(), type=Head)
+        except FileNotFoundError:
+            return None
+        except (OSError, msgspec.DecodeError):
+            raise Conflict(
+                f"the ledger's checkpoint {self._checkpoint_file} cannot be read; "
+                "restore it, or move it away to start a new one"
+            ) from None
+
+    def advance(self, head: Head) -> None:
+        """Record a head that is committed. Processes may share the file: it only moves forward."""
+        path = self._checkpoint_path()
+        try:
+            with FileLock(f"{path}.lock", mode=0o600):
+                known = self.checkpoint()
+                if known is None or known.seq < head.seq:
+                    _replace(path, msgspec.json.encode(head) + b"\n")
+        except OSError as error:
+            raise Unavailable(
+                f"the ledger's checkpoint {path} cannot be written: {error.strerror}"
+            ) from None
+
+    def _checkpoint_path(self) -> Path:
+        if self._checkpoint_file is None:
+            raise Conflict(
+                "on PostgreSQL the ledger needs a file for its checkpoint; "
+                "set ledger.checkpoint_file to a path that outlives this process"
+            )
+        return self._checkpoint_file
+
+
+def _replace(path: Path, content: bytes) -> None:
+    draft = path.with_name(f"{path.name}.new")
+    with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)

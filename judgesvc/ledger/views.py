@@ -1,0 +1,229 @@
+"""What the ledger takes from people and shows to them. A pair's sides are as that person sees."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from judgesvc.ledger.records import Basis, Span
+from judgesvc.ledger.rubric import Rubric
+from judgesvc.ledger.vocabulary import (
+    Closure,
+    DecisionOutcome,
+    Duty,
+    HistoryKind,
+    ItemOrigin,
+    Leak,
+    ReferralCause,
+    RubricStage,
+    TaskState,
+)
+
+
+class ShownField(Struct, frozen=True):
+    """One text of an item. Spans name it by `name`; a conversation's turns have a `role`."""
+
+    name: str
+    title: str
+    text: str
+    role: str | None = None
+
+
+class Assignment(Struct, frozen=True):
+    """All that a labeler learns of an item. The id is random."""
+
+    id: str
+    rubric: Rubric
+    fields: tuple[ShownField, ...]
+    expires_at: float
+
+
+class Answer(Struct, frozen=True, kw_only=True):
+    """One label (any number, for a multilabel rubric), or else an `abstain_reason`."""
+
+    labels: tuple[str, ...] = ()
+    abstain_reason: str | None = None
+    spans: tuple[Span, ...] = ()
+    reason_code: str | None = None
+    rationale: str = ""
+    leak: Leak | None = None
+
+
+class Submitted(Struct, frozen=True):
+    """A `late` answer is kept as evidence, and changes nothing."""
+
+    digest: str
+    late: bool
+
+
+class Progress(Struct, frozen=True):
+    """One person's work. `waiting` includes the item in hand, and stops counting at `capped`."""
+
+    done: int
+    waiting: int
+    capped: bool
+
+
+class Testimony(Struct, frozen=True):
+    """A blind answer as an adjudicator sees it. If `saw_reversed`, its prose swaps A and B."""
+
+    pseudonym: str
+    labels: tuple[str, ...]
+    abstain_reason: str | None
+    spans: tuple[Span, ...]
+    reason_code: str | None
+    rationale: str
+    saw_reversed: bool
+
+
+class Case(Struct, frozen=True):
+    """An item to adjudicate. A ruling needs a reason for each label in `to_weigh`."""
+
+    id: str
+    duty: Duty
+    rubric: Rubric
+    fields: tuple[ShownField, ...]
+    expires_at: float
+    testimonies: tuple[Testimony, ...]
+    causes: tuple[ReferralCause, ...]
+    to_weigh: tuple[str, ...]
+    appeal: str
+    basis: Basis
+
+
+class Ruling(Struct, frozen=True, kw_only=True):
+    """Labels, or `exclude` with a `note`. `rubric_gap` says what a gap touches, and excludes."""
+
+    labels: tuple[str, ...] = ()
+    exclude: bool = False
+    reasons: Mapping[str, str] = {}
+    spans: tuple[Span, ...] = ()
+    note: str = ""
+    rubric_gap: str = ""
+    leak: Leak | None = None
+
+
+class Ruled(Struct, frozen=True):
+    """A review sets no canonical label, so it has no receipt."""
+
+    decision_digest: str
+    receipt_digest: str | None
+    generation: int
+
+
+class Member(Struct, frozen=True):
+    name: str
+    pseudonym: str
+    team: str
+    qualifications: tuple[str, ...]
+
+
+class Imported(Struct, frozen=True):
+    """`rubric` is the active generation, under which the items are labelled."""
+
+    rubric: str
+    batch: str
+    added: int
+    edited: int
+    unchanged: int
+    dual_track: int
+
+
+class RubricSummary(Struct, frozen=True):
+    rubric: str
+    stage: RubricStage
+    digest: str
+
+
+class BatchSummary(Struct, frozen=True):
+    """`states` counts the `items`, which leave out the `closed` ones."""
+
+    rubric: str
+    stage: RubricStage
+    batch: str
+    items: int
+    states: Mapping[str, int]
+    closed: int
+
+
+class LabelSet(Struct, frozen=True):
+    root: str
+    rubric: str
+    batch: str | None
+    size: int
+    released_at: float
+    aliases: tuple[str, ...]
+    revoked: str | None
+    """The reason, if any of its evidence was revoked."""
+
+
+class Overview(Struct, frozen=True):
+    rubrics: tuple[RubricSummary, ...]
+    batches: tuple[BatchSummary, ...]
+    label_sets: tuple[LabelSet, ...]
+
+
+class ItemSummary(Struct, frozen=True):
+    """`position` is the `after` of the next page."""
+
+    position: int
+    item_id: str
+    name: str | None
+    rubric: str
+    batch: str
+    state: TaskState
+    closure: Closure | None
+    labels: tuple[str, ...]
+
+
+class HistoryEvent(Struct, frozen=True, kw_only=True):
+    """One record. Labels and spans use the item's own sides; `swapped` is the order shown."""
+
+    kind: HistoryKind
+    at: float
+    digest: str
+    who: str | None = None
+    labels: tuple[str, ...] = ()
+    abstain_reason: str | None = None
+    reason_code: str | None = None
+    spans: tuple[Span, ...] = ()
+    note: str = ""
+    reasons: Mapping[str, str] = {}
+    rubric_gap: str = ""
+    causes: tuple[ReferralCause, ...] = ()
+    outcome: DecisionOutcome | None = None
+    leak: Leak | None = None
+    seconds: float | None = None
+    swapped: bool = False
+    late: bool = False
+    generation: int | None = None
+    supersedes: str | None = None
+    review_at: float | None = None
+
+
+class TaskHistory(Struct, frozen=True):
+    """One generation of the item under one of the rubric. Erased text leaves no `fields`."""
+
+    rubric: str
+    item_generation: int
+    item_digest: str
+    state: TaskState
+    closure: Closure | None
+    fields: tuple[ShownField, ...]
+    events: tuple[HistoryEvent, ...]
+
+
+class Provenance(Struct, frozen=True):
+    name: str
+    origin: ItemOrigin
+    source: str
+    request_id: str
+    metadata: Mapping[str, str]
+
+
+class ItemHistory(Struct, frozen=True):
+    """A person sees no `provenance` until the item is settled: they may yet adjudicate it."""
+
+    item_id: str
+    batch: str
+    provenance: Provenance | None
+    tasks: tuple[TaskHistory, ...]

@@ -1,0 +1,125 @@
+"""The ledger's closed vocabularies. Each value is the token that people and scripts see."""
+
+from enum import StrEnum
+
+
+class LabelType(StrEnum):
+    NOMINAL = "nominal"
+    ORDINAL = "ordinal"
+    MULTILABEL = "multilabel"
+    PAIRWISE = "pairwise"
+
+
+class AgreementRule(StrEnum):
+    """When independent labels count as agreeing, and which label they then propose."""
+
+    EXACT = "exact"
+    ADJACENT_LOWER = "adjacent_lower"
+    OVERLAP = "overlap"
+
+
+class RubricStage(StrEnum):
+    SHADOW = "shadow"
+    DUAL_TRACK = "dual_track"
+    ACTIVE = "active"
+    RETIRED = "retired"
+
+
+class ItemOrigin(StrEnum):
+    FILE = "file"
+    RANDOM_SAMPLE = "random_sample"
+    ABSTENTION = "abstention"
+
+
+class TaskState(StrEnum):
+    """How far one generation of an item has come under one generation of a rubric."""
+
+    UNASSIGNED = "UNASSIGNED"
+    BLIND_LABELING = "BLIND_LABELING"
+    AGREEMENT_CANDIDATE = "AGREEMENT_CANDIDATE"
+    DISPUTED = "DISPUTED"
+    ABSTAINED = "ABSTAINED"
+    ADJUDICATING = "ADJUDICATING"
+    ACCEPTED = "ACCEPTED"
+    EXCLUDED = "EXCLUDED"
+
+
+class Closure(StrEnum):
+    """Why a task takes no more work and enters no new label set. Its state stays as it was."""
+
+    ITEM_EDITED = "item_edited"
+    RUBRIC_REPLACED = "rubric_replaced"
+    TEXT_ERASED = "text_erased"
+    REVOKED = "revoked"
+
+
+class Duty(StrEnum):
+    """What an assignment asks of a person."""
+
+    LABEL = "label"
+    DISPUTE = "dispute"
+    APPEAL = "appeal"
+    REVIEW = "review"
+
+
+class ReferralCause(StrEnum):
+    """Why labels went to an adjudicator."""
+
+    LABELS_DIFFER = "labels_differ"
+    ABSTENTION = "abstention"
+    SAME_PERSON = "same_person"
+    SAME_TEAM = "same_team"
+    GENERATION_MISMATCH = "generation_mismatch"
+    SPAN_INVALID = "span_invalid"
+    TOO_FAST = "too_fast"
+    COPIED_RATIONALE = "copied_rationale"
+    LEAK_REPORTED = "leak_reported"
+
+
+class Leak(StrEnum):
+    """What someone saw that should have been hidden."""
+
+    MODEL = "model"
+    IDENTITY = "identity"
+
+
+class DecisionOutcome(StrEnum):
+    LABELLED = "LABELLED"
+    EXCLUDED_UNRESOLVED = "EXCLUDED_UNRESOLVED"
+
+
+class RevocationReason(StrEnum):
+    LEAKED_ITEM = "leaked_item"
+    SYSTEMATIC_MISLABEL = "systematic_mislabel"
+
+
+class GateName(StrEnum):
+    ALPHA = "alpha"
+    WEIGHTED_KAPPA = "weighted_kappa"
+    CLASS_AGREEMENT = "class_agreement"
+    CLASS_ABSTENTION = "class_abstention"
+    LABELLED_TWICE = "labelled_twice"
+    SPANS_VALID = "spans_valid"
+    UNRESOLVED_DISPUTES = "unresolved_disputes"
+    REVIEWS_REPRODUCED = "reviews_reproduced"
+    NO_LEAK = "no_leak"
+    RECEIPTS = "receipts"
+
+
+class HistoryKind(StrEnum):
+    LABEL = "label"
+    REFERRAL = "referral"
+    DECISION = "decision"
+    RECEIPT = "receipt"
+    REVIEW = "review"
+    APPEAL = "appeal"
+    REVOCATION = "revocation"
+
+
+class TamperKind(StrEnum):
+    """What `verify` found."""
+
+    EDITED = "edited"
+    INSERTED = "inserted"
+    REMOVED = "removed"
+    NO_CHECKPOINT = "no_checkpoint"

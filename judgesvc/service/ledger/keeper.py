@@ -1,0 +1,146 @@
+"""Run the ledger's transactions, hand new gold to trust in them, and keep the checkpoint."""
+
+import asyncio
+import os
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Concatenate, ParamSpec, TypeVar
+
+import structlog
+from prometheus_client import Counter
+from sqlalchemy import Connection, select
+
+from judgesvc.config.ledger import LedgerConfig
+from judgesvc.core.errors import JudgesvcError
+from judgesvc.ledger import handover, verify
+from judgesvc.ledger.journal import Journal, only
+from judgesvc.ledger.records import Annotation, Decision
+from judgesvc.ledger.seal import Head, Seal
+from judgesvc.ledger.vocabulary import ItemOrigin
+from judgesvc.service.runtime import Runtime
+from judgesvc.stats.pass_rate import Sampling
+from judgesvc.store import Store, dialect
+from judgesvc.store.tables.ledger import records
+from judgesvc.trust import labels
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+log = structlog.get_logger()
+
+_SAMPLING = {
+    ItemOrigin.FILE: Sampling.OTHER,
+    ItemOrigin.RANDOM_SAMPLE: Sampling.RANDOM,
+    ItemOrigin.ABSTENTION: Sampling.BY_VERDICT,
+}
+
+
+def seal_for(config: LedgerConfig, store: Store) -> Seal:
+    def beside_the_store(suffix: str) -> Path | None:
+        return Path(f"{store.url.database}.{suffix}") if store.is_sqlite else None
+
+    return Seal(
+        key=None if config.key_file else os.environ.get(config.key_env, "").strip() or None,
+        key_file=config.key_file or beside_the_store("ledger-key"),
+        checkpoint_file=config.checkpoint_file or beside_the_store("ledger-head"),
+        may_create_key=config.key_file is None,
+    )
+
+
+class Keeper:
+    def __init__(self, runtime: Runtime) -> None:
+        self._store = runtime.store
+        self._seal = seal_for(runtime.config.ledger, runtime.store)
+        self.clock: Callable[[], float] = time.time
+
+        def counter(name: str, documentation: str) -> Counter:
+            return Counter(f"judgesvc_ledger_{name}", documentation, registry=runtime.registry)
+
+        self._answers = counter("answers", "Blind labels and abstentions recorded.")
+        self._by_rule = counter("rule_acceptances", "Labels accepted by their rubric's rule.")
+        self._rulings = counter("rulings", "Disputes, appeals and reviews decided by people.")
+        self._failures = counter("checkpoint_failures", "Times the checkpoint could not advance.")
+
+    async def read(
+        self, fn: Callable[Concatenate[Journal, P], T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Runs on one snapshot, so that rows and records agree while others write."""
+
+        def run(connection: Connection) -> T:
+            if not dialect.is_sqlite(connection):
+                connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            return fn(Journal(connection, self._seal, self.clock()), *args, **kwargs)
+
+        return await self._store.read(run)
+
+    async def write(
+        self, fn: Callable[Concatenate[Journal, P], T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        def run(connection: Connection) -> tuple[T, Journal]:
+            journal = Journal(connection, self._seal, self.clock())
+            result = fn(journal, *args, **kwargs)
+            for gold in handover.new_gold(journal):
+                _hand_over(connection, gold)
+            return result, journal
+
+        result, journal = await self._store.write(run)
+        if journal.appended and journal.head:
+            self._count(journal)
+            await self._checkpoint(journal.head)
+        return result
+
+    async def verify(self) -> verify.Verification:
+        checkpoint = await asyncio.to_thread(self._seal.checkpoint)
+        return await self.read(verify.verify, checkpoint)
+
+    async def catch_up(self) -> None:
+        """Follow other replicas, and make up for a crash between a commit and its checkpoint."""
+
+        def head(connection: Connection) -> Head | None:
+            if connection.scalar(select(records.c.seq).limit(1)) is None:
+                return None
+            return Journal(connection, self._seal, self.clock()).checked_head()
+
+        try:
+            found = await self._store.poll(head)
+        except JudgesvcError as error:
+            self._note_failure(error)
+        else:
+            if found:
+                await self._checkpoint(found)
+
+    async def _checkpoint(self, head: Head) -> None:
+        try:
+            await asyncio.to_thread(self._seal.advance, head)
+        except JudgesvcError as error:  # The records are committed, so the call has succeeded.
+            self._note_failure(error)
+
+    def _note_failure(self, error: JudgesvcError) -> None:
+        self._failures.inc()
+        log.error("ledger_checkpoint_stalled", reason=str(error))
+
+    def _count(self, journal: Journal) -> None:
+        self._answers.inc(len(only(Annotation, journal.appended)))
+        for entry in only(Decision, journal.appended):
+            (self._by_rule if entry.record.rule else self._rulings).inc()
+
+
+def _hand_over(connection: Connection, gold: handover.Gold) -> None:
+    item = gold.item
+    if gold.value is None:
+        labels.withdraw_canonical(
+            connection, request_id=item.request_id, metric=gold.metric, evidence=gold.receipt
+        )
+        return
+    labels.add_canonical(
+        connection,
+        request_id=item.request_id,
+        metric=gold.metric,
+        value=gold.value,
+        annotators=gold.annotators,
+        evidence=gold.receipt,
+        sampling=_SAMPLING[item.origin],
+        group=item.group,
+        segment_values=item.segment if item.origin is ItemOrigin.FILE else None,
+    )
