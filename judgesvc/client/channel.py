@@ -84,15 +84,15 @@ class WithToken:
         return bind
 
 
-def translate(error: grpc.RpcError, target: str) -> JudgesvcError:
+def translate(error: grpc.RpcError, target: str | None) -> JudgesvcError:
     details = error.details() or error.code().name
-    if error.code() is grpc.StatusCode.UNAVAILABLE:
+    if target and error.code() is grpc.StatusCode.UNAVAILABLE:
         return Unavailable(f"the service at {target} is unavailable: {details}")
     return from_status(error.code().value[0], details)
 
 
 @contextmanager
-def translating(target: str) -> Iterator[None]:
+def translating(target: str | None) -> Iterator[None]:
     try:
         yield
     except grpc.RpcError as error:

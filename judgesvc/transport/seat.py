@@ -41,7 +41,7 @@ class HttpSeat:
         self._gate = Gate(policy.max_concurrency, policy.rate_per_s, policy.tokens_per_minute)
         self._batcher = Batcher(self.container, self.breaker, observer, policy.timeout_s)
         self._batcher.max_batch = policy.max_batch or 1
-        self.in_flight = 0
+        self.in_flight = self.asked = 0
         self.health: Health | None = None
         self.generation = 0
         """Rises whenever the container reports another model or version."""
@@ -73,6 +73,7 @@ class HttpSeat:
 
     async def ask(self, question: Question, item: Item, sample: int, terms: Terms) -> Answer:
         self.in_flight += 1
+        self.asked += 1
         try:
             reply = await self._ask(question, item, sample, terms)
         finally:

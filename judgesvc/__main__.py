@@ -1,0 +1,5 @@
+"""`python -m judgesvc`."""
+
+from judgesvc.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The gRPC door: translate, authorise, and call the service."""

@@ -1,0 +1,76 @@
+"""What every RPC does first and last: check the caller, and turn errors into statuses."""
+
+import inspect
+from collections.abc import AsyncIterator, Callable
+from contextlib import aclosing
+from typing import Any, NoReturn, TypeAlias
+
+import grpc
+import structlog
+
+from judgesvc.core.errors import JudgesvcError
+from judgesvc.core.identity import Principal, Role
+from judgesvc.service.app import Service
+from judgesvc.wire.errors import to_status
+
+Context: TypeAlias = "grpc.aio.ServicerContext[Any, Any]"
+Handler = Callable[..., Any]
+
+log = structlog.get_logger()
+
+
+class Servicer:
+    def __init__(self, service: Service) -> None:
+        self.service = service
+
+
+def rpc(*any_of: Role, with_context: bool = False) -> Callable[[Handler], Handler]:
+    """Guard `method(self, request, caller)`. `with_context` passes gRPC's context instead."""
+
+    def decorate(method: Handler) -> Handler:
+        def begin(self: Servicer, request: object, context: Context) -> Any:
+            caller = _caller(self.service, context)
+            if any_of:
+                caller.require(*any_of)
+            return method(self, request, context if with_context else caller)
+
+        async def single(self: Servicer, request: object, context: Context) -> object:
+            try:
+                return await begin(self, request, context)
+            except Exception as error:
+                await _abort(context, method, error)
+
+        async def streamed(
+            self: Servicer, request: object, context: Context
+        ) -> AsyncIterator[object]:
+            try:
+                async with aclosing(begin(self, request, context)) as replies:
+                    async for reply in replies:
+                        yield reply
+            except Exception as error:
+                await _abort(context, method, error)
+
+        return streamed if inspect.isasyncgenfunction(method) else single
+
+    return decorate
+
+
+def header(context: Context, name: str) -> str | None:
+    for key, value in context.invocation_metadata() or ():
+        if key == name and isinstance(value, str):
+            return value
+    return None
+
+
+def _caller(service: Service, context: Context) -> Principal:
+    if service.access.is_open:
+        return service.access.authenticate(None)
+    scheme, _, token = (header(context, "authorization") or "").partition(" ")
+    return service.access.authenticate(token.strip() if scheme.lower() == "bearer" else None)
+
+
+async def _abort(context: Context, method: Handler, error: Exception) -> NoReturn:
+    if not isinstance(error, JudgesvcError):
+        log.error("call_failed", rpc=method.__name__, exc_info=error)
+        error = JudgesvcError("internal error; see the service's log")
+    await context.abort(*to_status(error))

@@ -1,0 +1,91 @@
+"""The gRPC server: every service, with health and reflection, and an orderly stop."""
+
+import asyncio
+from importlib import import_module
+
+import grpc
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+
+from judgesvc.api.access import AccessServicer
+from judgesvc.api.calls import Servicer
+from judgesvc.api.capture import CaptureServicer
+from judgesvc.api.judge import JudgeServicer
+from judgesvc.api.tls import grpc_credentials
+from judgesvc.api.tracing import Tracing
+from judgesvc.api.verdicts import VerdictServicer
+from judgesvc.config.access import TlsConfig
+from judgesvc.core.errors import InvalidInput
+from judgesvc.service.app import Service
+from judgesvc.wire import MESSAGE_SIZE_OPTIONS
+
+# Stays SERVING while the process lives, whatever a sidecar, the store or a drain is doing.
+LIVENESS = "liveness"
+# How long a stream may go on sending once the server has begun to stop.
+STREAM_NOTICE_S = 2.0
+# gRPC cancels calls at random once this many wait for a handler. Admission refuses them instead.
+_MAX_PENDING_CALLS = 100_000
+
+
+class GrpcServer:
+    def __init__(self, service: Service) -> None:
+        config = service.runtime.config
+        self._stop_streams: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._tracing = Tracing(config.tracing) if config.tracing else None
+        self._health = health.aio.HealthServicer()
+        self._server = grpc.aio.server(
+            options=[
+                *MESSAGE_SIZE_OPTIONS,
+                ("grpc.so_reuseport", 0),  # Or a second server shares the port without a word.
+                ("grpc.max_connection_age_ms", int(config.limits.max_connection_age_s * 1000)),
+                ("grpc.server.max_pending_requests", _MAX_PENDING_CALLS),
+                ("grpc.server.max_pending_requests_hard_limit", _MAX_PENDING_CALLS),
+            ]
+        )
+        self._names = [
+            self._add("judge", JudgeServicer(service, self._tracing, self._stop_streams)),
+            self._add("access", AccessServicer(service)),
+            self._add("verdicts", VerdictServicer(service)),
+            self._add("capture", CaptureServicer(service)),
+        ]
+        health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
+        standard = [health.SERVICE_NAME, reflection.SERVICE_NAME]
+        reflection.enable_server_reflection([*self._names, *standard], self._server)
+
+    async def start(self, address: str, tls: TlsConfig | None) -> str:
+        """Listen, and return the address with the port that it got."""
+        try:
+            if tls:
+                port = self._server.add_secure_port(address, grpc_credentials(tls))
+            else:
+                port = self._server.add_insecure_port(address)
+        except RuntimeError:
+            raise InvalidInput(
+                f"listen.grpc: cannot listen on {address}; stop what holds it, or choose another"
+            ) from None
+        for name in ("", LIVENESS, *self._names):
+            await self._health.set(name, health_pb2.HealthCheckResponse.SERVING)
+        await self._server.start()
+        return f"{address.rpartition(':')[0]}:{port}"
+
+    async def stop_being_ready(self) -> None:
+        for name in ("", *self._names):
+            await self._health.set(name, health_pb2.HealthCheckResponse.NOT_SERVING)
+
+    async def stop(self, grace_s: float) -> None:
+        """Refuse new calls, and give those under way `grace_s` to finish."""
+        await self.stop_being_ready()
+        notice = asyncio.get_running_loop().call_later(
+            min(STREAM_NOTICE_S, grace_s / 2), self._stop_streams.set_result, None
+        )
+        await self._server.stop(grace_s)
+        notice.cancel()
+        if self._tracing:
+            await asyncio.to_thread(self._tracing.close)
+
+    def _add(self, proto_file: str, servicer: Servicer) -> str:
+        """Register `XServicer` as the `XService` of that file, and return its full name."""
+        name = type(servicer).__name__.removesuffix("Servicer") + "Service"
+        generated = import_module(f"judgesvc.v1.{proto_file}_pb2_grpc")
+        getattr(generated, f"add_{name}Servicer_to_server")(servicer, self._server)
+        return f"judgesvc.v1.{name}"

@@ -1,0 +1,81 @@
+"""The entry point. A command's module loads only when it runs, so `--help` is quick."""
+
+import os
+from importlib import import_module
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+COMMANDS = {
+    "grade": "Grade the answers in a file.",
+    "validate": "Measure a judge against people's labels.",
+    "serve": "Run the gRPC service and the console.",
+    "init": "Write a starter config.",
+    "check": "Check the config, and probe each sidecar against the protocol.",
+    "judges": "Show each judge's state and disclosure, or a built-in prompt.",
+    "sidecar": "Run a judging container.",
+    "labels": "Import people's labels, or give one.",
+    "verdicts": "List recorded verdicts.",
+    "tune": "Look for better settings for a judge, and measure them fairly.",
+    "estimate": "Estimate the pass rate that people would have given.",
+    "anchors": "Tell whether a judge or its traffic has drifted.",
+    "dataset": "Turn failures into a regression dataset, and gate on it.",
+    "retention": "Erase retained text.",
+    "ledger": "Run double-blind labelling.",
+    "token": "Make, list and revoke tokens.",
+    "store": "Back up, restore or upgrade the store.",
+}
+
+
+class _LazyCommands(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name not in COMMANDS:
+            return None
+        app = import_module(f"judgesvc.cli.{cmd_name}").app
+        app.rich_markup_mode, app._add_completion = None, False
+        loaded = typer.main.get_command(app)
+        loaded.name = cmd_name
+        return loaded
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+
+app = typer.Typer(
+    cls=_LazyCommands,
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"judgesvc {version('judgesvc')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """An LLM judge that says how well it agrees with people."""
+
+
+def main() -> None:
+    # Children are started by exec, so gRPC has no use for its fork handlers and their warnings.
+    os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    app(prog_name="judgesvc")

@@ -1,0 +1,91 @@
+"""`judgesvc serve`: run the service until it is told to stop."""
+
+import asyncio
+import gc
+import signal
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import structlog
+import typer
+
+from judgesvc.cli.command import ConfigOption, command
+from judgesvc.cli.hosting import served
+from judgesvc.config.load import load_config
+from judgesvc.core.errors import JudgesvcError
+from judgesvc.service.app import Service
+from judgesvc.service.logs import configure_logging
+
+WATCH_EVERY_S = 2.0
+
+app = typer.Typer()
+log = structlog.get_logger()
+
+
+@command(app)
+async def serve(
+    config: ConfigOption = None,
+    watch: Annotated[
+        bool, typer.Option("--watch", help="Reload whenever the config or a prompt file changes.")
+    ] = False,
+) -> None:
+    """Run the service. SIGHUP reloads the config, and SIGTERM drains and stops."""
+    settings = load_config(config)
+    configure_logging(settings.log)
+    _raise_the_limit_on_open_files()
+    hangup, main = asyncio.Event(), asyncio.current_task()
+    assert main
+    if sys.platform != "win32":
+        loop = asyncio.get_running_loop()
+        loop.add_signal_handler(signal.SIGHUP, hangup.set)
+        # A repeated SIGTERM must not cut the drain short. A second Ctrl-C does.
+        loop.add_signal_handler(signal.SIGTERM, lambda: main.cancelling() or main.cancel())
+    with suppress(asyncio.CancelledError):
+        async with served(settings) as hosted:
+            # What start-up built lives for good, so spare every later collection the look.
+            gc.freeze()
+            log.info(
+                "serving",
+                grpc=hosted.target,
+                metrics=f"{hosted.http_url}/metrics",
+                console=hosted.console_url,
+                judges=list(settings.judges),
+            )
+            with suppress(asyncio.CancelledError):
+                await _keep_current(hosted.service, config, hangup, watch)
+            log.info("draining")
+    log.info("stopped")
+
+
+async def _keep_current(
+    service: Service, path: Path | None, hangup: asyncio.Event, watch: bool
+) -> None:
+    refusal = None
+    while True:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(hangup.wait(), WATCH_EVERY_S if watch else None)
+        asked = hangup.is_set()
+        hangup.clear()
+        try:
+            config = await asyncio.to_thread(load_config, path)
+            if asked or config != service.runtime.config:
+                await service.reload(config)
+                log.info("config_reloaded", judges=list(config.judges))
+            refusal = None
+        except JudgesvcError as error:
+            if asked or refusal != str(error):
+                log.error("config_refused", cause=str(error), advice="the old config stays")
+            refusal = str(error)
+        service.config_is_current.set(refusal is None)
+
+
+def _raise_the_limit_on_open_files() -> None:
+    """Each call to a container that does not batch needs a socket. Children inherit the limit."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 65_536)), hard))

@@ -1,0 +1,165 @@
+"""The `judges` section: each judge's method, criterion and settings."""
+
+from typing import Any, Literal, Self
+
+from pydantic import Field, PrivateAttr, StrictInt, field_validator, model_validator
+
+from judgesvc.config.base import ConfigPath, KeyProblem, Name, Section
+from judgesvc.config.trust import EscalationConfig, SelectiveConfig
+from judgesvc.core.conversation import Target
+from judgesvc.core.errors import nearest_hint
+from judgesvc.core.prompts import TEMPLATES, Template, with_examples
+from judgesvc.core.vocabulary import Method
+
+MAX_PROMPT_CHARS = 200_000
+
+_USUAL_TEMPLATE = {Method.REFERENCE: "correctness", Method.PAIRWISE: "pairwise-preference"}
+_SCORED = {Method.POINTWISE_BOOL, Method.POINTWISE_RUBRIC, Method.REFERENCE}
+_SEATED = _SCORED | {Method.PAIRWISE}
+_USED_BY = {
+    **dict.fromkeys(("sidecar", "prompt", "prompt_file", "template", "examples"), _SEATED),
+    **dict.fromkeys(("self_consistency_k", "target", "explain"), _SEATED),
+    "pass_at": _SCORED,
+    "scale": {Method.POINTWISE_RUBRIC},
+    "seats": {Method.PANEL},
+}
+
+
+class ExampleConfig(Section):
+    model_config = Section.model_config | {"coerce_numbers_to_str": True}
+
+    input: str | None = Field(None, description="What was asked.")
+    output: str = Field(description="The answer.")
+    output_b: str | None = Field(None, description="The second answer of a pair.")
+    references: tuple[str, ...] | None = Field(None, description="Answers known to be right.")
+    context: tuple[str, ...] | None = Field(None, description="Passages that the answer had.")
+    label: StrictInt | Literal["pass", "fail", "A", "B", "TIE"] = Field(
+        description="`pass` or `fail`, a level, or `A`, `B` or `TIE`."
+    )
+    note: str | None = Field(None, description="Why it has that label.")
+
+    @field_validator("label", mode="before")
+    @classmethod
+    def _boolean_as_word(cls, label: Any) -> Any:
+        return ("fail", "pass")[label] if isinstance(label, bool) else label
+
+
+class ShadowConfig(Section):
+    judge: Name = Field(description="The candidate, which grades off the reply's path.")
+    rate: float = Field(0.05, gt=0, le=1, description="The share of this judge's traffic it sees.")
+
+
+class JudgeConfig(Section):
+    method: Method = Field(description="How it decides.")
+    sidecar: Name | None = Field(None, description="Whom it asks. Unset: the only sidecar.")
+    prompt: str | None = Field(None, description="The criterion in plain text; no placeholders.")
+    prompt_file: ConfigPath | None = Field(None, description="A UTF-8 file with the criterion.")
+    template: str | None = Field(
+        None,
+        description="A built-in criterion. With no prompt at all, `reference` uses `correctness` "
+        "and `pairwise` uses `pairwise-preference`.",
+    )
+    examples: tuple[ExampleConfig, ...] = Field((), description="Appended to the criterion.")
+    scale: tuple[StrictInt, StrictInt] | None = Field(
+        None, description="A rubric's lowest and highest level, such as `[1, 5]`."
+    )
+    pass_at: float = Field(0.5, ge=0, le=1, description="The lowest score that passes.")
+    seats: tuple[Name, ...] = Field((), description="A panel's judges: three or more.")
+    self_consistency_k: int = Field(
+        1, ge=1, le=99, description="An odd number of samples, of which the majority counts."
+    )
+    target: Target | None = Field(
+        None, description="What is graded in a conversation. Unset: the template's, or `last_turn`."
+    )
+    requires: tuple[Literal["input", "references", "context", "messages", "tools"], ...] = Field(
+        (), description="Item fields without which it abstains, beside the template's own."
+    )
+    explain: bool = Field(False, description="Return the model's reasoning with each decision.")
+    metric: Name | None = Field(
+        None,
+        description="What its labels are filed under. Unset: its name, or for a shadow the "
+        "metric of the judge that it shadows.",
+    )
+    segment_by: tuple[Name, ...] = Field(
+        (), description="Segment keys. It is validated for each combination of their values."
+    )
+    require_validated: bool = Field(
+        False, description="Abstain unless a promotion covers the segment and version."
+    )
+    binary_satisfaction: bool = Field(
+        False, description="Its question is whether the user was satisfied, so thumbs are labels."
+    )
+    selective: SelectiveConfig | None = Field(
+        None, description="Fit an accept region, for a guaranteed error rate."
+    )
+    escalate_to: Name | None = Field(None, description="The judge for what this one leaves open.")
+    escalation: EscalationConfig | None = Field(
+        None, description="Set a cascade's thresholds for a budget, with no guarantee."
+    )
+    shadow: ShadowConfig | None = Field(None, description="Also grade some calls with a candidate.")
+    sample_rate: float = Field(1, ge=0, le=1, description="The share of `Submit` calls it grades.")
+
+    _criterion: Template = PrivateAttr(Template(""))
+
+    @property
+    def template_name(self) -> str | None:
+        own_words = self.prompt is not None or self.prompt_file
+        return self.template or (None if own_words else _USUAL_TEMPLATE.get(self.method))
+
+    @property
+    def criterion(self) -> Template:
+        """The prompt with its examples, and what the judge needs of an item."""
+        return self._criterion
+
+    @model_validator(mode="after")
+    def _check_and_build_the_criterion(self) -> Self:
+        for key, methods in _USED_BY.items():
+            if key in self.model_fields_set and self.method not in methods:
+                raise KeyProblem(key, f"has no use in a {self.method} judge; remove it")
+        self._check_numbers()
+        base = Template("") if self.method is Method.PANEL else self._base_criterion()
+        examples = [example.model_dump(exclude_none=True) for example in self.examples]
+        prompt = with_examples(base.prompt, examples)
+        if len(prompt) > MAX_PROMPT_CHARS:
+            raise ValueError(f"the prompt is over the limit of {MAX_PROMPT_CHARS} characters")
+        implied = ("references",) if self.method is Method.REFERENCE else ()
+        requires = tuple(dict.fromkeys((*implied, *base.requires, *self.requires)))
+        self._criterion = Template(prompt, requires, self.target or base.target)
+        return self
+
+    def _check_numbers(self) -> None:
+        if self.self_consistency_k % 2 == 0:
+            raise KeyProblem("self_consistency_k", "must be odd, so that there is a majority")
+        if self.method is Method.PANEL and len(set(self.seats)) < max(3, len(self.seats)):
+            raise KeyProblem("seats", "a panel needs three or more judges, each named once")
+        labels: range | tuple[str, ...] = ("pass", "fail")
+        if self.method is Method.POINTWISE_RUBRIC:
+            if not (self.scale and -1000 <= self.scale[0] < self.scale[1] <= 1000):
+                raise KeyProblem("scale", "give the lowest level, then the highest, as in [1, 5]")
+            labels = range(self.scale[0], self.scale[1] + 1)
+        elif self.method is Method.PAIRWISE:
+            labels = ("A", "B", "TIE")
+        for n, example in enumerate(self.examples):
+            if example.label not in labels:
+                raise KeyProblem(f"examples.{n}.label", f"is not a label of a {self.method} judge")
+
+    def _base_criterion(self) -> Template:
+        given = [self.prompt, self.prompt_file, self.template_name]
+        if sum(source is not None for source in given) != 1:
+            raise ValueError("give exactly one of prompt, prompt_file and template")
+        if name := self.template_name:
+            if name not in TEMPLATES:
+                raise KeyProblem("template", f"unknown template; {nearest_hint(name, TEMPLATES)}")
+            return TEMPLATES[name]
+        key, text = "prompt", self.prompt or ""
+        if self.prompt_file:
+            key = "prompt_file"
+            try:
+                text = self.prompt_file.read_text("utf-8-sig")
+            except OSError as error:
+                raise KeyProblem(key, f"cannot read {self.prompt_file}: {error.strerror}") from None
+            except UnicodeDecodeError:
+                raise KeyProblem(key, f"{self.prompt_file} is not UTF-8; save it so") from None
+        if not text.strip():
+            raise KeyProblem(key, "is empty; write the criterion to grade by")
+        return Template(text)

@@ -1,0 +1,129 @@
+"""The whole config, and the rules that hold between its judges and sidecars."""
+
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field, PrivateAttr, ValidationInfo, model_validator
+
+from judgesvc.config.access import AccessConfig, TlsConfig, VerdictsConfig
+from judgesvc.config.base import KeyProblem, Name, Section
+from judgesvc.config.judges import JudgeConfig
+from judgesvc.config.ledger import LedgerConfig
+from judgesvc.config.retention import RetentionConfig
+from judgesvc.config.server import LimitsConfig, ListenConfig, LogConfig, TracingConfig
+from judgesvc.config.sidecars import SidecarConfig
+from judgesvc.config.trust import ValidationConfig
+from judgesvc.core.errors import nearest_hint
+from judgesvc.core.vocabulary import Method
+
+DEFAULT_JUDGE = "correctness"
+
+
+class Config(Section):
+    store: str = Field(
+        "sqlite:///judgesvc.db",
+        repr=False,
+        description="`sqlite:///FILE`, relative to the config's folder, or `postgresql://…`.",
+    )
+    listen: ListenConfig = Field(ListenConfig(), description="Where the service listens.")
+    sidecars: dict[Name, SidecarConfig] = Field(
+        description="Judging containers, by name. Unset: `local`, the embedded model."
+    )
+    judges: dict[Name, JudgeConfig] = Field(
+        description="Judges, by name. Unset: `correctness`, on the only sidecar."
+    )
+    limits: LimitsConfig = Field(LimitsConfig(), description="Admission and shutdown.")
+    log: LogConfig = Field(LogConfig(), description="Logs, which go to standard error.")
+    tracing: TracingConfig | None = Field(None, description="OpenTelemetry traces.")
+    access: AccessConfig = Field(AccessConfig(), description="Who may call.")
+    tls: TlsConfig | None = Field(None, description="TLS for gRPC and the console.")
+    verdicts: VerdictsConfig = Field(VerdictsConfig(), description="The rows kept of verdicts.")
+    validation: ValidationConfig = Field(ValidationConfig(), description="Earning a promotion.")
+    retention: RetentionConfig = Field(RetentionConfig(), description="Keeping graded text.")
+    ledger: LedgerConfig = Field(LedgerConfig(), description="The label ledger.")
+
+    _base_dir: Path = PrivateAttr(Path())
+
+    @property
+    def base_dir(self) -> Path:
+        """The folder that relative paths start from."""
+        return self._base_dir
+
+    @property
+    def store_url(self) -> str:
+        scheme, _, file = self.store.partition(":///")
+        if scheme != "sqlite" or file in ("", ":memory:"):
+            return self.store
+        return f"sqlite:///{self.base_dir / Path(file).expanduser()}"
+
+    def sidecar_of(self, judge: str) -> str | None:
+        """The sidecar that a judge asks. A panel has none."""
+        settings = self.judges[judge]
+        if settings.method is Method.PANEL:
+            return None
+        return settings.sidecar or next(iter(self.sidecars))
+
+    def metric_of(self, judge: str) -> str:
+        """A shadow candidate shares the labels of the judge that it shadows."""
+        shadowed = {
+            settings.metric or name
+            for name, settings in self.judges.items()
+            if settings.shadow and settings.shadow.judge == judge
+        }
+        return self.judges[judge].metric or (shadowed.pop() if len(shadowed) == 1 else judge)
+
+    def relies_on(self, judge: str) -> tuple[str, ...]:
+        """The judges that a verdict of this one may wait for."""
+        settings = self.judges[judge]
+        return (*settings.seats, *filter(None, [settings.escalate_to]))
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fall_back_to_the_embedded_judge(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        defaults = {
+            "sidecars": {"local": {"backend": "local"}},
+            "judges": {DEFAULT_JUDGE: {"method": "reference"}},
+        }
+        # A key with nothing under it, as when its lines are commented out, is as good as unset.
+        return defaults | {key: value for key, value in given.items() if value is not None}
+
+    @model_validator(mode="after")
+    def _check_what_judges_name(self, info: ValidationInfo) -> Self:
+        self._base_dir = Path((info.context or {}).get("base_dir") or "")
+        for name, judge in self.judges.items():
+            self._check_sidecar(name, judge)
+            self._check_other_judges(name, judge)
+        try:
+            TopologicalSorter({name: self.relies_on(name) for name in self.judges}).prepare()
+        except CycleError as error:
+            cycle = " -> ".join(reversed(error.args[1]))
+            raise KeyProblem("judges", f"seats or escalate_to form a cycle: {cycle}") from None
+        return self
+
+    def _check_sidecar(self, name: str, judge: JudgeConfig) -> None:
+        if judge.method is Method.PANEL or (judge.sidecar is None and len(self.sidecars) == 1):
+            return
+        if judge.sidecar not in self.sidecars:
+            problem = "unknown sidecar" if judge.sidecar else "is missing"
+            hint = nearest_hint(judge.sidecar or "", self.sidecars)
+            raise KeyProblem(f"judges.{name}.sidecar", f"{problem}; {hint}")
+
+    def _check_other_judges(self, name: str, judge: JudgeConfig) -> None:
+        named = [("seats", seat) for seat in judge.seats]
+        named += [("escalate_to", judge.escalate_to)] if judge.escalate_to else []
+        named += [("shadow.judge", judge.shadow.judge)] if judge.shadow else []
+        for key, other in named:
+            place = f"judges.{name}.{key}"
+            if other not in self.judges:
+                raise KeyProblem(place, f"no judge is {other}; {nearest_hint(other, self.judges)}")
+            if (self.judges[other].method is Method.PAIRWISE) != (judge.method is Method.PAIRWISE):
+                raise KeyProblem(place, f"{other} cannot serve: only one of the two is pairwise")
+            if key == "seats" and self.judges[other].escalate_to:
+                raise KeyProblem(place, f"{other} escalates; a seat must be a single judge")
+        if judge.shadow and judge.shadow.judge == name:
+            raise KeyProblem(f"judges.{name}.shadow.judge", "a judge cannot shadow itself")
+        if judge.escalation and (judge.selective or not judge.escalate_to):
+            raise KeyProblem(f"judges.{name}.escalation", "needs escalate_to, and no selective")

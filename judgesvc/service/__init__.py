@@ -1,0 +1,1 @@
+"""Builds the parts from the config, and runs the use cases and background jobs."""

@@ -1,0 +1,80 @@
+"""Admission control: how many items, and how many bytes of them, are in the service at once."""
+
+import asyncio
+from collections import deque
+
+from prometheus_client import Counter, Gauge
+
+from judgesvc.core.errors import Overloaded
+from judgesvc.service.runtime import Runtime
+
+MAX_WAITING_BULK_CALLS = 64
+
+
+class Admission:
+    """A single call is refused when the service is full. A batch or stream waits its turn, and
+    stops at three quarters of the limits so that it cannot crowd single calls out."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._items = self._bytes = 0
+        self._waiting: deque[tuple[asyncio.Future[None], int]] = deque()
+        registry = runtime.registry
+        self._refusals = Counter(
+            "judgesvc_overload_refusals", "Calls refused as the service is full.", registry=registry
+        )
+        Gauge("judgesvc_in_flight", "Items admitted.", registry=registry).set_function(
+            lambda: self._items
+        )
+        Gauge("judgesvc_in_flight_limit", "The most to admit.", registry=registry).set_function(
+            lambda: runtime.config.limits.max_in_flight
+        )
+
+    def enter(self, size: int) -> None:
+        if not self._has_room(size, 1):
+            raise self._refusal()
+        self._take(size)
+
+    def admit_bulk_call(self) -> None:
+        if not self._has_room(0, 1) or len(self._waiting) >= MAX_WAITING_BULK_CALLS:
+            raise self._refusal()
+
+    async def enter_in_turn(self, size: int) -> None:
+        if not self._waiting and self._has_room(size, 0.75):
+            self._take(size)
+            return
+        turn = asyncio.get_running_loop().create_future()
+        self._waiting.append((turn, size))
+        try:
+            await turn
+        except asyncio.CancelledError:
+            if not turn.cancelled():
+                self.leave(size)
+            raise
+
+    def leave(self, size: int) -> None:
+        self._items -= 1
+        self._bytes -= size
+        while self._waiting:
+            turn, wanted = self._waiting[0]
+            if not turn.cancelled():
+                if not self._has_room(wanted, 0.75):
+                    return
+                self._take(wanted)
+                turn.set_result(None)
+            self._waiting.popleft()
+
+    def _has_room(self, size: int, share: float) -> bool:
+        limits = self._runtime.config.limits
+        return not self._items or (
+            self._items < limits.max_in_flight * share
+            and self._bytes + size <= limits.max_in_flight_bytes * share
+        )
+
+    def _take(self, size: int) -> None:
+        self._items += 1
+        self._bytes += size
+
+    def _refusal(self) -> Overloaded:
+        self._refusals.inc()
+        return Overloaded("the service is full (limits.max_in_flight); try again after a pause")

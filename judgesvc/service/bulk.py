@@ -1,0 +1,89 @@
+"""Grade the entries of one batch or stream, each with its own result, under back-pressure."""
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterable, Iterable
+from functools import partial
+
+import structlog
+
+from judgesvc.core.errors import JudgesvcError, Unavailable
+from judgesvc.core.item import Request
+from judgesvc.core.seat import Terms
+from judgesvc.core.verdict import Verdict
+from judgesvc.service.admission import Admission
+from judgesvc.service.grader import Grader
+
+Entry = tuple[Request, int]
+"""A request, and its size in bytes."""
+Numbered = tuple[int, Verdict | JudgesvcError]
+
+log = structlog.get_logger()
+
+
+class Bulk:
+    """At most `window` entries are unfinished or unread, so a slow reader slows the intake."""
+
+    def __init__(self, grader: Grader, admission: Admission, terms: Terms, window: int) -> None:
+        admission.admit_bulk_call()
+        self._grader, self._admission, self._terms, self._window = grader, admission, terms, window
+        self._running: set[asyncio.Task[Verdict]] = set()
+        self._finished: list[Numbered] = []
+        self._started = self._read = 0
+        self._news, self._room = asyncio.Event(), asyncio.Event()
+
+    async def run(
+        self, messages: AsyncIterable[Iterable[Entry]], stop: "asyncio.Future[None] | None" = None
+    ) -> AsyncGenerator[list[Numbered]]:
+        """Yield results as they finish. After `stop`, finish what has begun and raise."""
+        intake = asyncio.create_task(self._take_in(messages))
+        intake.add_done_callback(lambda _: self._news.set())
+
+        def cut(_: object) -> None:
+            intake.cancel()
+
+        if stop:
+            stop.add_done_callback(cut)
+        try:
+            while self._running or self._finished or not intake.done():
+                if results := self._finished:
+                    self._finished = []
+                    yield results
+                    self._read += len(results)
+                    self._room.set()
+                else:
+                    self._news.clear()
+                    await self._news.wait()
+            if intake.cancelled():
+                raise Unavailable("the service is shutting down; send the unanswered entries again")
+            intake.result()
+        finally:
+            if stop:
+                stop.remove_done_callback(cut)
+            for task in (intake, *self._running):
+                task.cancel()
+
+    async def _take_in(self, messages: AsyncIterable[Iterable[Entry]]) -> None:
+        async for entries in messages:
+            for request, size in entries:
+                while self._started - self._read >= self._window:
+                    self._room.clear()
+                    await self._room.wait()
+                await self._admission.enter_in_turn(size)
+                task = asyncio.create_task(self._grader.grade(request, self._terms))
+                task.add_done_callback(partial(self._finish, self._started, size))
+                self._running.add(task)
+                self._started += 1
+
+    def _finish(self, index: int, size: int, task: asyncio.Task[Verdict]) -> None:
+        self._admission.leave(size)
+        self._running.discard(task)
+        self._news.set()
+        if task.cancelled():
+            return
+        try:
+            self._finished.append((index, task.result()))
+        except JudgesvcError as error:
+            self._finished.append((index, error))
+        except Exception as error:
+            log.error("entry_failed", exc_info=error)
+            self._finished.append((index, JudgesvcError("internal error; see the service's log")))

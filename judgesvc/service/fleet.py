@@ -1,0 +1,105 @@
+"""All the sidecars of a config, kept in step with it across reloads."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from judgesvc.config.root import Config
+from judgesvc.service.metrics import GradingMetrics, SidecarMeter
+from judgesvc.service.sidecar import Sidecar
+from judgesvc.store import Store, spending
+from judgesvc.transport.spending import Spending, today
+
+
+class Fleet(Collector):
+    def __init__(self, metrics: GradingMetrics) -> None:
+        self.sidecars: Mapping[str, Sidecar] = {}
+        self._metrics = metrics
+        self._spending: defaultdict[str, Spending] = defaultdict(Spending)
+        self._retiring: dict[Sidecar, asyncio.Task[None]] = {}
+
+    async def prepare(self, config: Config, start: Iterable[str]) -> Mapping[str, Sidecar]:
+        """The sidecars for a config, with the named ones started. Unchanged ones carry on."""
+        environment = {}
+        if config.tracing:
+            environment["OTEL_EXPORTER_OTLP_ENDPOINT"] = config.tracing.endpoint
+        sidecars = {}
+        for name, settings in config.sidecars.items():
+            current = self.sidecars.get(name)
+            if current is None or current.config != settings:
+                meter = SidecarMeter(self._metrics, name)
+                current = Sidecar(name, settings, meter, self._spending[name], environment)
+            sidecars[name] = current
+        starts = [asyncio.create_task(sidecars[name].start()) for name in start]
+        try:
+            await asyncio.gather(*starts)
+        except BaseException:
+            for task in starts:
+                task.cancel()
+            await _close(set(sidecars.values()) - set(self.sidecars.values()))
+            raise
+        return sidecars
+
+    def adopt(self, sidecars: Mapping[str, Sidecar]) -> None:
+        # A call under way may reach its next stage's old sidecar as late as all timeouts together.
+        quiet_s = sum(sidecar.config.timeout_s for sidecar in self.sidecars.values())
+        for old in set(self.sidecars.values()) - set(sidecars.values()):
+            self._retiring[old] = asyncio.create_task(self._retire(old, quiet_s))
+        self.sidecars = sidecars
+        for sidecar in sidecars.values():
+            sidecar.spending.cap = sidecar.config.daily_cap
+
+    async def close(self) -> None:
+        for task in self._retiring.values():
+            task.cancel()
+        await _close([*self.sidecars.values(), *self._retiring])
+
+    async def share_spending(self, store: Store) -> None:
+        """Add what we spent to the day's totals, and learn what other replicas did."""
+        for name, sidecar in self.sidecars.items():
+            day, amount = today(), sidecar.spending.unshared
+            if amount or sidecar.config.daily_cap:
+                total = await store.write(spending.add, name, day, amount)
+                sidecar.spending.shared(day, amount, total)
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        gauges = {
+            "up": "1 if the latest health probe succeeded.",
+            "breaker_open": "1 while calls fault without being sent.",
+            "in_flight": "Items queued or being judged.",
+            "spent_today": "Spending in this UTC day, over all replicas. Only with a daily cap.",
+            "daily_cap": "The configured daily cap.",
+        }
+        readings = {name: _readings(sidecar) for name, sidecar in self.sidecars.items()}
+        for gauge, meaning in gauges.items():
+            family = GaugeMetricFamily(f"judgesvc_sidecar_{gauge}", meaning, labels=["sidecar"])
+            for name, values in readings.items():
+                if gauge in values:
+                    family.add_metric([name], values[gauge])
+            yield family
+
+    async def _retire(self, sidecar: Sidecar, quiet_s: float) -> None:
+        asked = None
+        while sidecar.http.in_flight or asked != sidecar.http.asked:
+            asked = sidecar.http.asked
+            await asyncio.sleep(quiet_s)
+        await sidecar.close()
+        del self._retiring[sidecar]
+
+
+def _readings(sidecar: Sidecar) -> dict[str, float]:
+    readings: dict[str, float] = {
+        "up": bool(sidecar.info().healthy),
+        "breaker_open": sidecar.http.breaker.is_open,
+        "in_flight": sidecar.http.in_flight,
+    }
+    if cap := sidecar.config.daily_cap:
+        readings |= {"spent_today": sidecar.spending.total, "daily_cap": cap}
+    return readings
+
+
+async def _close(sidecars: Iterable[Sidecar]) -> None:
+    await asyncio.gather(*(sidecar.close() for sidecar in sidecars))

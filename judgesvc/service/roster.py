@@ -1,0 +1,56 @@
+"""Turn the config's judges into the core's."""
+
+from collections.abc import Iterable, Mapping
+from functools import cache
+
+from judgesvc.config.root import Config
+from judgesvc.core.errors import NotFound, nearest_hint
+from judgesvc.core.judge import Judge
+from judgesvc.core.seat import Seat
+
+
+def build_judges(config: Config, seats: Mapping[str, Seat]) -> dict[str, Judge]:
+    @cache
+    def build(name: str) -> Judge:
+        settings, sidecar = config.judges[name], config.sidecar_of(name)
+        gates = (settings.selective, settings.escalation)
+        return Judge(
+            name=name,
+            method=settings.method,
+            metric=config.metric_of(name),
+            prompt=settings.criterion.prompt,
+            template=settings.template_name,
+            seat=seats[sidecar] if sidecar else None,
+            seats=tuple(map(build, settings.seats)),
+            scale=settings.scale,
+            pass_at=settings.pass_at,
+            samples=settings.self_consistency_k,
+            target=settings.criterion.target,
+            requires=settings.criterion.requires,
+            explain=settings.explain,
+            segment_by=settings.segment_by,
+            require_validated=settings.require_validated,
+            escalate_to=build(settings.escalate_to) if settings.escalate_to else None,
+            gating="".join(gate.model_dump_json() for gate in gates if gate),
+        )
+
+    return {name: build(name) for name in config.judges}
+
+
+def unknown_judge(name: str, known: Iterable[str]) -> NotFound:
+    # The name is the caller's own text, so it is not repeated in a status.
+    return NotFound(f"judge: no judge has that name; {nearest_hint(name, known)}")
+
+
+def sidecars_behind(config: Config, judges: Iterable[str]) -> set[str]:
+    """The sidecars that these judges may ask, through seats, escalation and shadows."""
+    pending, reached = list(judges), set()
+    while pending:
+        if (name := pending.pop()) in reached:
+            continue
+        if name not in config.judges:
+            raise NotFound(f"no judge is named {name}; {nearest_hint(name, config.judges)}")
+        reached.add(name)
+        shadow = config.judges[name].shadow
+        pending += [*config.relies_on(name), *([shadow.judge] if shadow else [])]
+    return {sidecar for name in reached if (sidecar := config.sidecar_of(name))}
