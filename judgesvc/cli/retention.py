@@ -7,7 +7,6 @@ import typer
 from judgesvc.cli.command import Where, command
 from judgesvc.cli.connect import connect
 from judgesvc.cli.output import Column, Format, FormatOption, warn, write_records
-from judgesvc.client.channel import translating
 from judgesvc.core.errors import InvalidInput
 from judgesvc.v1 import capture_pb2 as pb
 from judgesvc.v1.capture_pb2_grpc import CaptureServiceStub
@@ -38,9 +37,8 @@ async def erase(
     requests = [pb.EraseTextRequest(request_id=one) for one in request_ids or ()]
     erased: dict[str, int] = {}
     async with connect(where) as client:
-        for request in requests or [pb.EraseTextRequest(redactor=redactor)]:
-            with translating(client.target):
-                reply = await client.stub(CaptureServiceStub).EraseText(request)
+        for request in requests or [pb.EraseTextRequest(redactor=redactor or "")]:
+            reply = await client.stub(CaptureServiceStub).EraseText(request)
             if not any(reply.erased.values()):
                 warn(f"no stored text matches {request.request_id or request.redactor}")
             for holder, count in reply.erased.items():

@@ -31,6 +31,8 @@ class Sample(Struct, frozen=True, kw_only=True):
     metadata: Mapping[str, Any]
     other: Mapping[str, Any]
     """The keys that the format does not define."""
+    spelled: Mapping[str, str]
+    """How the numbers in `metadata` and `other` were written: 19.90, 007."""
     references: tuple[str, ...]
     tags: tuple[str, ...]
     must_pass: bool
@@ -175,12 +177,22 @@ def _sample(row: Any, line: int, layouts: Mapping[int, Layout]) -> Sample:
         expected_output=expected,
         metadata=metadata,
         other={key: value for key, value in row.items() if key not in defined},
+        spelled=_spelled(layouts, metadata, row),
         hash=row_hash(asked, expected),
         references=_references(row, layouts),
         tags=tags,
         must_pass=_must_pass(metadata.get("must_pass", promoted)),
         line=line,
     )
+
+
+def _spelled(layouts: Mapping[int, Layout], *maps: Mapping[str, Any]) -> dict[str, str]:
+    """Later maps win, also where their value is not a number."""
+    spelled: dict[str, str] = {}
+    for mapping in filter(None, maps):
+        spelled = {key: text for key, text in spelled.items() if key not in mapping}
+        spelled |= layouts[id(mapping)].spelling
+    return spelled
 
 
 def _must_pass(value: object) -> bool:

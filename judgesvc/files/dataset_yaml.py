@@ -66,6 +66,8 @@ def read_yaml(text: str) -> tuple[Any, dict[int, Layout]]:
         begun = error.context_mark
         within = f" {error.context} from line {begun.line + 1}" if begun else ""
         raise InvalidInput(f"line {line}: not valid YAML: {error.problem}{within}") from None
+    except UnicodeDecodeError:
+        raise InvalidInput("not valid YAML: the %-escapes of a tag are not UTF-8") from None
     except yaml.reader.ReaderError as error:
         line = text.encode()[: error.position].count(b"\n") + 1
         raise InvalidInput(
@@ -124,7 +126,7 @@ class _Reader:
         value, _ = self._node(next(self._events), 0)
         next(self._events)
         for event in self._events:
-            if isinstance(event, yaml.CollectionStartEvent) or getattr(event, "value", ""):
+            if isinstance(event, yaml.CollectionStartEvent) or vars(event).get("value"):
                 raise _refuse(event, "a second YAML document starts; keep one dataset to a file")
         return value
 

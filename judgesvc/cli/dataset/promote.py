@@ -22,7 +22,6 @@ from judgesvc.cli.output import (
     write_json,
     write_records,
 )
-from judgesvc.client.channel import translating
 from judgesvc.core.errors import InvalidInput
 from judgesvc.v1 import capture_pb2 as pb
 from judgesvc.v1.capture_pb2_grpc import CaptureServiceStub
@@ -60,7 +59,7 @@ async def promote(
     names_a_file = name.lower().endswith((".yaml", ".yml"))
     path = merge or Path(name if names_a_file else f"{name}.yaml")
     request = pb.StreamRetainedRequest(
-        judge=judge, since_days=since, all=everything, allow_unredacted=allow_unredacted
+        judge=judge or "", since_days=since, all=everything, allow_unredacted=allow_unredacted
     )
     async with exclusive(path, dry_run, lambda: note("Waiting for another promotion to finish.")):
         promotion = Promotion(path, Path(name).stem if names_a_file else name, limit)
@@ -83,7 +82,7 @@ async def _offer_retained(
 ) -> None:
     waiting = 0
     async with connect(where) as client:
-        with translating(client.target), progress("Reading retained rows") as bar:
+        with progress("Reading retained rows") as bar:
             async for reply in client.stub(CaptureServiceStub).StreamRetained(request):
                 promotion.offer(map(_candidate, reply.rows))
                 promotion.summary.no_text += reply.no_text

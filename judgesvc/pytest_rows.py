@@ -1,0 +1,114 @@
+"""What the pytest plug-in gives a test: a dataset row, and a judge to check its answer with."""
+
+import asyncio
+import inspect
+import os
+from collections.abc import Coroutine, Mapping
+from contextlib import AsyncExitStack, ExitStack
+from copy import deepcopy
+from pathlib import Path
+from threading import Thread
+from typing import Any, Self, TypeVar
+
+import pytest
+
+from judgesvc.capture.answers import NoAnswer, answered
+from judgesvc.capture.dataset_run import Attempt, check_judge, request_for, settle
+from judgesvc.capture.results import RowResult
+from judgesvc.capture.vocabulary import RowStatus
+from judgesvc.capture.wording import one_line, plain_account, verdict_of
+from judgesvc.client import Client
+from judgesvc.core.errors import JudgesvcError
+from judgesvc.files.dataset import Sample
+
+T = TypeVar("T")
+
+
+class DatasetRow:
+    def __init__(self, sample: Sample, repetitions: int, judge: str, client: Client) -> None:
+        self.id = sample.id
+        self.input: Mapping[str, Any] = deepcopy(sample.input)
+        self.expected_output = sample.expected_output
+        self.metadata = sample.metadata
+        self._sample, self._repetitions = sample, repetitions
+        self._judge, self._client = judge, client
+
+    def __repr__(self) -> str:
+        return f"<dataset row {self.id!r}>"
+
+    def check(self, answer: object) -> RowResult:
+        """Fail the test unless the judge passes the answer.
+
+        `answer` may be the application's function, which is then called for each repetition.
+        """
+        __tracebackhide__ = True
+        attempts = []
+        for _ in range(self._repetitions):
+            reply = answer(deepcopy(self._sample.input)) if callable(answer) else answer
+            attempts.append(
+                self._attempt(asyncio.run(reply) if inspect.iscoroutine(reply) else reply)
+            )
+        result = settle(self._sample, attempts)
+        if result.status is not RowStatus.PASS:
+            pytest.fail(f"{one_line(verdict_of(result))}\n{plain_account(result)}", pytrace=False)
+        return result
+
+    def _attempt(self, reply: object) -> Attempt:
+        try:
+            item = answered(self._sample, reply)
+        except NoAnswer as error:
+            return Attempt(None, error)
+        request = request_for(self._judge, item, self._repetitions)
+        return Attempt(item, self._client.grade_batch([request])[0])
+
+
+class Services:
+    """Embedded services run on a thread of their own, clear of any event loop that a test has."""
+
+    def __init__(self, target: str | None) -> None:
+        self._target = target
+        self._clients: dict[tuple[Path | None, str], Client | str] = {}
+        self._opened, self._hosted = ExitStack(), AsyncExitStack()
+        self._loop = asyncio.new_event_loop()
+        self._thread = Thread(target=self._loop.run_forever, name="judgesvc", daemon=True)
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._opened.close()
+        self._wait_for(self._hosted.aclose())
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    def client(self, config: Path | None, judge: str) -> Client:
+        """A start that fails is remembered, and not tried again for every row."""
+        if (config, judge) not in self._clients:
+            try:
+                self._clients[config, judge] = self._connect(config, judge)
+            except JudgesvcError as error:
+                self._clients[config, judge] = str(error)
+        client = self._clients[config, judge]
+        if isinstance(client, str):
+            pytest.fail(client, pytrace=False)
+        return client
+
+    def _connect(self, config: Path | None, judge: str) -> Client:
+        target, token = self._target, os.environ.get("JUDGESVC_TOKEN")
+        if not target:
+            target, token = self._wait_for(self._embed(config, judge))
+        client = self._opened.enter_context(Client(target, token=token))
+        check_judge(client.list_judges(), judge)
+        return client
+
+    async def _embed(self, config: Path | None, judge: str) -> tuple[str, str | None]:
+        from judgesvc.cli.hosting import embedded
+        from judgesvc.config.load import load_config
+
+        hosted = await self._hosted.enter_async_context(embedded(load_config(config), [judge]))
+        return hosted.target, hosted.service.access.operator_token()
+
+    def _wait_for(self, work: Coroutine[Any, Any, T]) -> T:
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
