@@ -117,7 +117,7 @@ class Layout:
         self._names = names
         self._folded = [fold(name) for name in names]
         self.sources: list[Source] = []
-        self._empty = {e.field: "" for e in columns.entries if e == ("input", None, "")}
+        self._empty = {"input": ""} if Mapped("input", None, "") in columns.entries else {}
         for field in fields:
             entries = [entry for entry in columns.entries if entry.field == field]
             if not entries or (field in MAP_FIELDS and all(entry.key for entry in entries)):

@@ -121,7 +121,7 @@ def _choose_sheet(
 
 def _all_rows(sheet: Any) -> Iterator[Sequence[Any]]:
     sheet.reset_dimensions()  # Some programs record a wrong size, which would hide rows.
-    return iter(sheet.iter_rows())
+    yield from sheet.iter_rows()
 
 
 def _rows(path: Path, sheet: Any) -> Iterator[_Cells]:

@@ -12,12 +12,13 @@ def read_dataset(path: Path) -> Records:
     """The format has no answer of its own: it is an `output` key on a sample or in its metadata."""
     for sample in load_dataset(path).samples:
         columns = {
-            **sample.metadata,
             **sample.input,
+            **sample.metadata,
             **{f"input.{key}": value for key, value in sample.input.items()},
             "metadata": sample.metadata,
             "expected_output": sample.expected_output,
             **sample.other,
+            **sample.spelled,
             **msgspec.to_builtins(sample.item()),
         }
         cells = [list(cell) if isinstance(cell, tuple) else cell for cell in columns.values()]

@@ -156,7 +156,7 @@ samples:
   - id: b
     input: {city: Rome}
     expected_output: null
-    metadata: {output: "19.90", run: {answer: other}}
+    metadata: {output: 19.90, run: {answer: other}}
 """
     first, second = read(tmp_path / "d.yaml", text)
     assert first == {

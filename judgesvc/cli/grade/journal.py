@@ -1,0 +1,128 @@
+"""The finished rows of a run, kept beside its results so that it can be resumed.
+
+The first line says what is being graded. Each further line is `[row number, result]`. Lines are
+only ever appended, so each attempt adds one ascending stretch, and reading merges the stretches.
+"""
+
+import heapq
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import filelock
+import msgspec
+
+from judgesvc.core.errors import Conflict, InvalidInput
+
+Finished = tuple[int, dict[str, Any]]
+_decode = msgspec.json.Decoder(Finished).decode
+_encode = msgspec.json.Encoder().encode
+_START_OVER = "; use --overwrite in place of --resume to start over"
+
+
+class Job(msgspec.Struct, frozen=True):
+    """What must be the same for two attempts to make one run."""
+
+    input_digest: str
+    maps: tuple[str, ...]
+    judge: str
+    model: str
+    eval_ver: str
+
+
+def journal_path(out: Path) -> Path:
+    return out.with_name(out.name + ".resume")
+
+
+class Journal:
+    def __init__(self, out: Path, job: Job, resume: bool, closing: ExitStack) -> None:
+        self._path = journal_path(out)
+        self._lock(out, closing)
+        self._stretches: list[tuple[int, int]] = []
+        if resume and self._path.exists():
+            self._load(job)
+        # Unbuffered, so that a row is safe from SIGKILL as soon as it is added.
+        self._file = closing.enter_context(self._path.open("ab", buffering=0))
+        self._file.truncate(self._stretches[-1][1] if self._stretches else 0)
+        if not self._stretches:
+            self._file.write(_encode(job) + b"\n")
+
+    def _lock(self, out: Path, closing: ExitStack) -> None:
+        path = self._path.with_name(self._path.name + ".lock")
+        try:
+            closing.enter_context(filelock.FileLock(path, blocking=False))
+        except filelock.Timeout:
+            raise Conflict(f"another run is writing {out}; let it finish, or stop it") from None
+        closing.callback(path.unlink, missing_ok=True)
+
+    def _load(self, job: Job) -> None:
+        """Find the stretches, up to a line that a crash cut short, and check the job."""
+        with self._path.open("rb") as file:
+            first = file.readline()
+            if not first.endswith(b"\n"):
+                return
+            try:
+                before = msgspec.json.decode(first, type=Job)
+            except (msgspec.DecodeError, UnicodeError):
+                raise InvalidInput(f"{self._path} is damaged{_START_OVER}") from None
+            versions = {(before.model, before.eval_ver)}
+            start = end = len(first)
+            last = 0
+            for line in file:
+                if not (finished := _parse(line)):
+                    break
+                number, result = finished
+                if number < last:
+                    self._stretches.append((start, end))
+                    start = end
+                last, end = number, end + len(line)
+                versions.add((result["disclosure"]["model"], result["eval_ver"]))
+        if last:
+            self._stretches.append((start, end))
+            _check_same(before, job, versions)
+
+    def finished(self) -> Iterator[Finished]:
+        """The rows that earlier attempts finished, in the order of the input."""
+        stretches = [self._read(start, end) for start, end in self._stretches]
+        return iter(heapq.merge(*stretches, key=lambda finished: finished[0]))
+
+    def _read(self, start: int, end: int) -> Iterator[Finished]:
+        with self._path.open("rb") as file:
+            file.seek(start)
+            while start < end:
+                line = file.readline()
+                start += len(line)
+                yield _decode(line)
+
+    def add(self, number: int, result: dict[str, Any]) -> None:
+        self._file.write(_encode((number, result)) + b"\n")
+
+    def discard(self) -> None:
+        self._file.close()
+        self._path.unlink()
+
+
+def _parse(line: bytes) -> Finished | None:
+    try:
+        return _decode(line) if line.endswith(b"\n") else None
+    except (msgspec.DecodeError, UnicodeError):
+        return None
+
+
+def _check_same(before: Job, now: Job, versions: set[tuple[str, str]]) -> None:
+    if now.input_digest != before.input_digest:
+        change = "the input file has changed since the run began"
+    elif now.maps != before.maps:
+        options = " ".join(f"--map {entry}" for entry in before.maps)
+        change = f"the run began with {options or 'no --map'}"
+    elif now.judge != before.judge:
+        change = f"the run began with --judge {before.judge}"
+    elif (now.model, now.eval_ver) not in versions:
+        change = (
+            f"the prompt, settings or model of {now.judge} have changed since the run began, "
+            "or its sidecar is down (see judgesvc check)"
+        )
+    else:
+        return
+    raise InvalidInput(f"cannot resume: {change}{_START_OVER}")

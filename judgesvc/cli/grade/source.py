@@ -1,0 +1,90 @@
+"""The file being graded, read so that neither its size nor a slow pipe holds up the results."""
+
+import asyncio
+import hashlib
+import os
+import queue
+import sys
+import threading
+from collections.abc import AsyncIterator, Iterator
+from functools import partial
+from pathlib import Path
+
+from judgesvc.files import ITEM_REQUIRED, REQUEST_FIELDS, BadRow, ColumnMap, Row, read_rows
+from judgesvc.files.records import STDIN
+from judgesvc.files.rows import split_sheet
+
+_SMALL_FILE_BYTES = 2**20
+_PIPE_ROWS = 256
+_PIPE_POLL_S = 0.005
+
+
+class Source:
+    """Opening it refuses a file that cannot be graded at all."""
+
+    def __init__(self, path: Path, columns: ColumnMap) -> None:
+        self.path, self.columns = path, columns
+        self.file = split_sheet(path)[0]
+        self.is_pipe = path == STDIN or not self.file.is_file()
+        self._rows = read_rows(path, columns, REQUEST_FIELDS, ITEM_REQUIRED)
+        self.preview: list[Row | BadRow] = []
+        """Every row of a small file, and none of any other."""
+        if not self.is_pipe and self.file.stat().st_size <= _SMALL_FILE_BYTES:
+            self.preview = list(self._rows)
+            self._rows = iter(self.preview)
+
+    def is_same_file(self, other: Path) -> bool:
+        mine = os.fstat(sys.stdin.fileno()) if self.path == STDIN else self.file.stat()
+        return os.path.samestat(mine, other.stat())
+
+    def require(self, field: str) -> None:
+        """Refuse a file with no column for `field`. A pipe cannot be read twice to find out."""
+        if not self.is_pipe:
+            read_rows(self.path, self.columns, REQUEST_FIELDS, [field])
+
+    def expected_rows(self) -> int | None:
+        """For the progress bar, where counting is quick. Blank lines make it a little high."""
+        if self.is_pipe or self.preview or self.file.suffix.lower() not in (".jsonl", ".ndjson"):
+            return len(self.preview) or None
+        with self.file.open("rb") as file:
+            return sum(chunk.count(b"\n") for chunk in iter(partial(file.read, 2**20), b""))
+
+    def digest(self) -> str:
+        with self.file.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256")
+        digest.update((split_sheet(self.path)[1] or "").encode())
+        return digest.hexdigest()
+
+    def rows(self) -> AsyncIterator[Row | BadRow]:
+        return _from_thread(self._rows) if self.is_pipe else _in_turns(self._rows)
+
+
+async def _in_turns(rows: Iterator[Row | BadRow]) -> AsyncIterator[Row | BadRow]:
+    for number, row in enumerate(rows, 1):
+        yield row
+        if number % 512 == 0:
+            await asyncio.sleep(0)  # A long stretch of finished rows must not block Ctrl-C.
+
+
+async def _from_thread(rows: Iterator[Row | BadRow]) -> AsyncIterator[Row | BadRow]:
+    arrived: queue.Queue[Row | BadRow | Exception | None] = queue.Queue(_PIPE_ROWS)
+
+    def read() -> None:
+        try:
+            for row in rows:
+                arrived.put(row)
+            arrived.put(None)
+        except Exception as error:
+            arrived.put(error)
+
+    # Not an executor: exit would wait for its thread, which may wait on the pipe for ever.
+    threading.Thread(target=read, daemon=True).start()
+    while True:
+        if arrived.empty():
+            await asyncio.sleep(_PIPE_POLL_S)
+        elif isinstance(row := arrived.get(), Exception):
+            raise row
+        elif row is None:
+            return
+        else:
+            yield row

@@ -1,0 +1,151 @@
+"""Count a run's results, and say what they come to."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from judgesvc.cli.grade.layout import cause_of
+from judgesvc.cli.grade.pipeline import Graded, Status
+from judgesvc.core.vocabulary import AbstainReason, FailureCause, FaultReason, OutcomeKind, Winner
+
+_MAX_JUDGES_LISTED = 5
+_CHECK = "run judgesvc check"
+_ADVICE: Mapping[str, str] = {
+    AbstainReason.SWAP_INCONSISTENT: "the winner changed with the order of the answers",
+    AbstainReason.PANEL_SPLIT: "the seats reached no majority",
+    AbstainReason.BELOW_CONFORMAL: "the judge was not sure enough; ask a person",
+    AbstainReason.OUT_OF_SCOPE: "this judge is not fit, or not validated, for these rows",
+    FaultReason.UNREACHABLE: f"{_CHECK}; if it is slow, raise timeout_s or lower --concurrency",
+    FaultReason.STATUS_NOT_OK: f"see the sidecar's log, and {_CHECK}",
+    FaultReason.SUBJECT_TOO_LARGE: "shorten these rows, or raise the sidecar's size limit",
+    FailureCause.RATE_LIMITED: "lower --concurrency, or set a rate limit on the sidecar",
+    FailureCause.UPSTREAM_ERROR: "the provider failed; check base_url and model, or try later",
+    FailureCause.UNAUTHORIZED: "check the sidecar's API key",
+    FailureCause.CONTENT_FILTERED: "the provider's filter blocked these rows",
+    FailureCause.TRUNCATED: "raise the sidecar's cap on output tokens",
+    FailureCause.REFUSED: "the model declined to judge these rows",
+    FailureCause.UNPARSABLE: "the reply held no verdict; try structured output or another model",
+    FailureCause.TOO_LONG: "these rows do not fit the model's context",
+}
+
+
+def _advice(result: Mapping[str, Any]) -> str:
+    if "missing" in result:
+        return f"fill it in, or name its column with --map {result['missing']}=COLUMN"
+    token = result.get("cause", result["reason"])
+    return _ADVICE.get(token, f"the sidecar's reply breaks the protocol; {_CHECK}")
+
+
+class Tally:
+    """Sums only, so its size does not depend on the number of rows."""
+
+    def __init__(self) -> None:
+        self.statuses: Counter[Status] = Counter()
+        self._outcomes: Counter[str] = Counter()
+        self._winners: Counter[str] = Counter()
+        self._reasons: Counter[tuple[str, str, str]] = Counter()
+        self._judges: Counter[tuple[Any, ...]] = Counter()
+        self._passed = self._scored = self._cached = 0
+        self._score_sum = 0.0
+        self._input_tokens = self._output_tokens = self._with_usage = self._priced = 0
+        self._cost = 0.0
+
+    @property
+    def rows(self) -> int:
+        return self.statuses.total()
+
+    def add(self, graded: Graded) -> None:
+        result = graded.result
+        self.statuses[graded.status] += 1
+        if "error" in result:
+            return
+        self._outcomes[result["outcome"]] += 1
+        if "reason" in result:
+            self._reasons[result["outcome"], cause_of(result), _advice(result)] += 1
+        elif "winner" in result:
+            self._winners[result["winner"]] += 1
+        else:
+            self._passed += result["pass"]
+            if "score" in result:
+                self._scored += 1
+                self._score_sum += result["score"]
+        self._cached += "cached" in result
+        if usage := result.get("usage"):
+            self._with_usage += 1
+            self._input_tokens += usage["input_tokens"]
+            self._output_tokens += usage["output_tokens"]
+            self._priced += "cost" in usage
+            self._cost += usage.get("cost", 0.0)
+        if graded.status is not Status.FAULTED:
+            told = result["disclosure"]
+            who = (told["model"], told["validated"], told.get("kappa"), told.get("validated_n"))
+            if who in self._judges or len(self._judges) < 1000:
+                self._judges[who] += 1
+
+    def lines(self, validate: str) -> Iterator[tuple[str, str]]:
+        """Pairs of a label and its figures. `validate` is the command that would validate."""
+        yield from self._decisions()
+        yield from self._others()
+        yield from self._spending()
+        yield from self._trust(validate)
+
+    def _decisions(self) -> Iterator[tuple[str, str]]:
+        decided = self._outcomes[OutcomeKind.DECIDED]
+        if not decided:
+            yield "Decided", "0, so there is no pass rate or score"
+        elif self._winners:
+            shares = [
+                f"{w} {self._winners[w]:,} ({self._winners[w] / decided:.1%})" for w in Winner
+            ]
+            yield "Winners", f"{', '.join(shares)} of {decided:,} decided"
+        else:
+            rate = _percent(self._passed, decided)
+            yield "Pass rate", f"{rate} ({self._passed:,} of {decided:,} decided)"
+        if self._scored:
+            yield "Mean score", f"{self._score_sum / self._scored:.3f}"
+
+    def _others(self) -> Iterator[tuple[str, str]]:
+        for kind, label in ((OutcomeKind.ABSTAINED, "Abstained"), (OutcomeKind.FAULT, "Faulted")):
+            yield label, f"{self._outcomes[kind]:,}"
+            for (outcome, cause, advice), count in self._reasons.most_common():
+                if outcome == kind:
+                    yield "", f"{count:,} {cause}: {advice}"
+        if broken := self.statuses[Status.BROKEN]:
+            yield "Broken rows", f"{broken:,}, not graded; each one's error says why"
+        if turned_away := self.statuses[Status.TURNED_AWAY]:
+            yield "Turned away", f"{turned_away:,} by the service; each one's error says why"
+
+    def _spending(self) -> Iterator[tuple[str, str]]:
+        if self._with_usage:
+            yield "Tokens", f"{self._input_tokens:,} in, {self._output_tokens:,} out"
+        if self._priced:
+            unpriced = self._with_usage - self._priced
+            cost = f"{self._cost:,.2f}" if self._cost >= 1 else f"{self._cost:.6f}"
+            yield "Cost", cost + (f", and {rows(unpriced)} with no price" if unpriced else "")
+        if self._cached:
+            yield "Cached", f"{self._cached:,}"
+        if resumed := self.statuses[Status.RESUMED]:
+            yield "Resumed", f"{rows(resumed)} graded earlier, and counted here"
+
+    def _trust(self, validate: str) -> Iterator[tuple[str, str]]:
+        listed = self._judges.most_common(_MAX_JUDGES_LISTED)
+        for n, ((model, validated, kappa, size), count) in enumerate(listed):
+            standing = "validated" if validated else "not validated against people"
+            if validated and kappa is not None:
+                standing += f": κ {kappa:.2f} against people" + (f", n = {size:,}" if size else "")
+            share = f" ({rows(count)})" if len(self._judges) > 1 else ""
+            yield "" if n else "Judged by", f"{model}, {standing}{share}"
+        if len(self._judges) > len(listed):
+            yield "", "and others, named in each result's disclosure"
+        if not all(validated for _, validated, _, _ in self._judges):
+            yield "Next", f"see if people agree with it: {validate}"
+
+
+def rows(count: int) -> str:
+    return "1 row" if count == 1 else f"{count:,} rows"
+
+
+def _percent(part: int, whole: int) -> str:
+    """Rounding must not turn "nearly all" into "all", or "a few" into "none"."""
+    text = f"{part / whole:.1%}"
+    return {"100.0%": ">99.9%", "0.0%": "<0.1%"}.get(text, text) if 0 < part < whole else text

@@ -1,0 +1,245 @@
+"""`judgesvc grade`, called in the test's loop against a real service and a scripted container."""
+
+import asyncio
+import csv
+import io
+import json
+from typing import NamedTuple
+
+import pytest
+import typer
+from rich.cells import cell_len
+
+from judgesvc.cli.command import Where
+from judgesvc.cli.grade import grade as grade_command
+from judgesvc.cli.output import Format, stdout
+from judgesvc.core.errors import InvalidInput, NotFound
+from tests.support.running import running, until
+
+FAULT = json.dumps({"cause": "truncated"})
+ABSTAIN = json.dumps({"abstain": "out_of_scope"})
+
+
+class Ended(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def results(self):
+        return [json.loads(line) for line in self.out.splitlines()]
+
+    @property
+    def summary(self):
+        return " ".join(self.err.split())
+
+
+def config_for(container, prompt="Is it good?"):
+    return {
+        "sidecars": {"fake": {"url": container.url, "attempts": 1}},
+        "judges": {
+            "good": {"method": "pointwise-bool", "sidecar": "fake", "prompt": prompt},
+            "better": {"method": "pairwise", "sidecar": "fake", "prompt": "Which is better?"},
+            "right": {"method": "reference", "sidecar": "fake", "template": "correctness"},
+        },
+    }
+
+
+@pytest.fixture
+async def grade(container, tmp_path, capsys):
+    """Writes `rows` (an output, a whole row, or raw bytes each) to rows.jsonl, and grades it."""
+    file = tmp_path / "rows.jsonl"
+
+    def line(row):
+        row = {"input": "q", "output": row} if isinstance(row, str) else row
+        return row if isinstance(row, bytes) else json.dumps(row).encode()
+
+    async with running(config_for(container), tmp_path) as app:
+
+        async def run(rows=None, target=app.target, **options):
+            if rows is not None:
+                file.write_bytes(b"\n".join(map(line, rows)))
+            form = None if "out" in options else Format.JSONL
+            options = {"file": file, "judge": "good", "form": form} | options
+            capsys.readouterr()
+            try:
+                await grade_command(Where(target=target), **options)
+            except typer.Exit as ended:
+                return Ended(ended.exit_code, *capsys.readouterr())
+            return Ended(0, *capsys.readouterr())
+
+        yield run
+
+
+def results_in(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+async def test_results_keep_the_order_of_the_rows_whatever_order_they_finish_in(grade, container):
+    last_arrived = asyncio.Event()
+
+    async def first_waits_for_last(item, request):
+        if item["output"] == "first":
+            await last_arrived.wait()
+        elif item["output"] == "":
+            last_arrived.set()
+        return {"score": 0.75 if item["output"] == "first" else 0.0}
+
+    container.judge = first_waits_for_last
+    ended = await grade(
+        ["first", {"id": "mine", "input": "q", "output": "x"}, ""], form=Format.JSON
+    )
+    results = json.loads(ended.out)
+    assert ended.status == 0
+    assert [(r["id"], r["pass"], r["score"]) for r in results] == [
+        ("row-1", True, 0.75),
+        ("mine", False, 0.0),
+        ("row-3", False, 0.0),
+    ]
+    assert results[0]["disclosure"]["validated"] is False
+    assert "Judged by fake, not validated against people" in ended.summary
+    assert "judgesvc validate LABELLED_FILE --judge good" in ended.summary
+
+
+async def test_broken_and_refused_rows_name_their_line_and_the_rest_are_graded(grade):
+    refused = {"messages": [{"role": "robot", "content": "x"}]}
+    ended = await grade([b"{oops", "good", {"input": "q"}, refused, FAULT, "bad", b"]"])
+    results = ended.results
+    assert ended.status == 2
+    assert [r["id"] for r in results] == [f"row-{n}" for n in range(1, 8)]
+    assert [r.get("outcome") for r in results] == [
+        None,
+        "decided",
+        None,
+        None,
+        "fault",
+        "decided",
+        None,
+    ]
+    for number in (1, 3, 4, 7):
+        assert results[number - 1].keys() == {"id", "error"}
+        assert f"rows.jsonl line {number}: " in results[number - 1]["error"]
+        assert f"warning: {results[number - 1]['error']}" in ended.err
+    assert "Broken rows 4" in ended.summary
+
+
+async def test_abstentions_and_faults_stand_beside_the_pass_rate_and_are_not_in_it(grade):
+    used = json.dumps({"score": 0.5, "usage": {"input_tokens": 1200, "output_tokens": 7}})
+    ended = await grade(["good", "bad", used, ABSTAIN, FAULT, FAULT])
+    assert ended.status == 3
+    assert "Pass rate 66.7% (2 of 3 decided) Mean score 0.500" in ended.summary
+    assert "Abstained 1 1 out_of_scope" in ended.summary
+    assert "Faulted 2 2 no_verdict_for_item (truncated): raise" in ended.summary
+    assert "Tokens 1,200 in, 7 out" in ended.summary
+    assert "Cost" not in ended.summary
+
+
+async def test_with_nothing_decided_there_is_no_pass_rate_and_no_mean(grade):
+    ended = await grade(["good"], judge="right")
+    assert ended.status == 0
+    assert "--map references=COLUMN" in ended.summary
+    assert "Pass rate" not in ended.summary
+    assert "Mean score" not in ended.summary
+
+
+async def test_pairs_are_summed_by_winner_and_need_a_second_answer(grade):
+    pairs = [{"input": "q", "output": a, "output_b": b} for a, b in [("good", "x"), ("x", "x")]]
+    ended = await grade(pairs, judge="better")
+    assert "Winners A 1 (50.0%), B 0 (0.0%), TIE 1 (50.0%) of 2 decided" in ended.summary
+    with pytest.raises(InvalidInput, match="no column for output_b"):
+        await grade(["good"], judge="better")
+
+
+async def test_csv_leaves_unmeasured_figures_empty_and_keeps_a_zero(grade):
+    ended = await grade([{"id": "=1+1", "input": "q", "output": "bad"}, ABSTAIN], form=Format.CSV)
+    failed, abstained = csv.DictReader(io.StringIO(ended.out))
+    assert (failed["id"], failed["score"], failed["disclosure.kappa"]) == ("'=1+1", "0.0", "")
+    assert (abstained["score"], abstained["reason"]) == ("", "out_of_scope")
+
+
+@pytest.mark.parametrize("width", [80, 120])
+async def test_the_table_fits_the_terminal(grade, monkeypatch, width):
+    monkeypatch.setattr(stdout, "_width", width)
+    long = {"input": "why? " * 50, "output": "good\n\x1b[2J" * 30, "references": ["because"]}
+    lines = (await grade([long, ABSTAIN], form=Format.TABLE)).out.splitlines()
+    assert max(map(cell_len, lines)) == width
+    assert ("reference" in lines[0]) == (width == 120)
+    assert lines[2].isprintable()
+    assert lines[2].count("…") == 2
+    assert lines[2].split()[-2:] == ["pass", "1.00"]
+    assert lines[4] == "  ↳ out_of_scope"
+
+
+async def test_concurrency_bounds_the_rows_in_flight(grade, container):
+    async def wait_for_company(item, request):
+        await until(lambda: container.most_active >= 3)
+        return {"score": 1.0}
+
+    container.judge = wait_for_company
+    assert len((await grade(["x"] * 20, concurrency=3)).results) == 20
+    assert container.most_active == 3
+
+
+async def test_a_judge_must_be_named_when_there_are_several(grade):
+    with pytest.raises(InvalidInput, match="--judge; choose from better, good, right"):
+        await grade(["x"], judge=None)
+    with pytest.raises(NotFound, match="did you mean good"):
+        await grade(["x"], judge="godo")
+
+
+async def test_out_replaces_no_file_unless_told_to_and_never_the_input(grade, tmp_path):
+    out = tmp_path / "mine.csv"
+    out.write_text("precious")
+    for options in ({}, {"resume": True}):
+        with pytest.raises(InvalidInput, match=r"exists.*--overwrite"):
+            await grade(["good"], out=out, **options)
+    assert out.read_text() == "precious"
+    (tmp_path / "link.jsonl").symlink_to(tmp_path / "rows.jsonl")
+    with pytest.raises(InvalidInput, match="is the input file"):
+        await grade(out=tmp_path / "link.jsonl", overwrite=True)
+
+    assert (await grade(out=out, overwrite=True)).out == ""
+    assert out.read_text().startswith("id,judge,outcome,pass,score")
+    assert [path.name for path in tmp_path.glob("mine*")] == ["mine.csv"]
+
+
+async def test_each_resume_pays_only_for_the_rows_that_faulted(grade, container, tmp_path):
+    out, failing = tmp_path / "out.jsonl", {"0", "2", "1200"}
+    container.judge = lambda item, _: (
+        {"cause": "refused"} if item["output"] in failing else {"score": 1.0}
+    )
+    ended = await grade([str(n) for n in range(1201)], out=out, resume=True)
+    assert ended.status == 3
+    assert "add --resume to try only the 3 rows" in ended.summary
+    with pytest.raises(InvalidInput, match="unfinished run; add --resume"):
+        await grade(out=out)
+
+    for recovered in ("2", "1200", "0"):
+        asked = set(failing)
+        failing.remove(recovered)
+        container.requests.clear()
+        ended = await grade(out=out, resume=True)
+        assert sorted(item["output"] for item in container.items) == sorted(asked)
+        assert ended.status == (3 if failing else 0)
+    assert [(r["id"], r["pass"]) for r in results_in(out)] == [
+        (f"row-{n}", True) for n in range(1, 1202)
+    ]
+    assert "Pass rate 100.0% (1,201 of 1,201 decided)" in ended.summary
+    assert [path.name for path in tmp_path.glob("out*")] == ["out.jsonl"]
+
+
+async def test_resume_refuses_another_input_map_or_judge(grade, container, tmp_path):
+    out, rows = tmp_path / "out.jsonl", ["good", FAULT]
+    await grade(rows, out=out)
+    before = out.read_text()
+    for change, options in {
+        "the input file has changed": {"rows": ["bad", FAULT]},
+        "began with no --map": {"rows": rows, "maps": ["input="]},
+        "began with --judge good": {"judge": "right"},
+    }.items():
+        with pytest.raises(InvalidInput, match=f"cannot resume: .*{change}"):
+            await grade(out=out, resume=True, **options)
+    async with running(config_for(container, prompt="Is it polite?"), tmp_path) as other:
+        with pytest.raises(InvalidInput, match="prompt, settings or model of good have changed"):
+            await grade(out=out, resume=True, target=other.target)
+    assert out.read_text() == before
