@@ -49,14 +49,15 @@ def stored(
     """The gold set of a judge's metric: whole, of some requests, or as a label set pins it."""
     metric, cursor = metric_of(judge), labels.cursor(connection)
     theirs: Sequence[Label]
-    if request_ids is None:
+    if label_set:  # The operator has said that it answers this judge's question.
+        pinned = labels.of_evidence(connection, label_set.evidence)
+        theirs = [replace(label, metric=metric) for label in pinned]
+    elif request_ids is None:
         theirs = labels.of_metric(connection, metric)
     else:
         theirs = [
             one for one in labels.of_requests(connection, request_ids) if one.metric == metric
         ]
-    if label_set:
-        theirs = [label for label in theirs if label.evidence in label_set.evidence]
 
     rows = verdicts.for_requests(connection, {label.request_id for label in theirs})
     synthetic = {row.request_id for row in rows if row.source is Source.SYNTHETIC}

@@ -12,6 +12,8 @@ from judgesvc.stats.pass_rate import Sampling
 from judgesvc.trust.subject import Scheme
 from judgesvc.trust.vocabulary import Excluded, GoldSource, LabelOrigin, LabelRole, Skipped
 
+UNRESOLVED = "unresolved"
+"""The value of a canonical label that takes an earlier one back, and leaves the row disputed."""
 _RANK = {role: rank for rank, role in enumerate(LabelRole)}
 
 
@@ -140,7 +142,7 @@ def assemble(
 def _skip(label: Label, scheme: Scheme) -> Skipped | None:
     if not label.metric:
         return Skipped.NO_METRIC
-    if scheme.answer(label.value) is None:
+    if scheme.answer(label.value) is None and label.value != UNRESOLVED:
         return Skipped.NO_PASS_VERDICT
     if label.source is GoldSource.OUTCOMES and not label.by_person:
         return Skipped.PSEUDO_ACTOR_OUTCOME

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from judgesvc.core.errors import InvalidInput, nearest_hint
-from judgesvc.core.item import Request, check_identifier, check_identifiers
+from judgesvc.core.item import Item, Request, check_identifier, check_identifiers
 from judgesvc.core.judge import Judge
 from judgesvc.core.labelled import LabelledRow
 from judgesvc.core.methods import check_item
@@ -48,7 +48,7 @@ def read(file: LabelFile, judge: Judge) -> Imported:
     read_value = cache(Scheme.of(judge).read)
     found, requests, notes = [], {}, []
     for row in file.rows:
-        request_id = row.request_id or _request_id(row)
+        request_id = row.request_id or request_id_of(row.item)
         request = Request(judge.name, row.item, request_id, row.group, row.segment)
         blank = Label(
             request_id=request_id,
@@ -118,8 +118,9 @@ def _adjudicators(file: LabelFile) -> set[str]:
     return found
 
 
-def _request_id(row: LabelledRow) -> str:
-    return "file-" + sha256(msgspec.json.encode(row.item, order="sorted")).hexdigest()[:32]
+def request_id_of(item: Item) -> str:
+    """A digest of a file row's id and text, so that a second import finds the first."""
+    return "file-" + sha256(msgspec.json.encode(item, order="sorted")).hexdigest()[:32]
 
 
 def in_parts(imported: Imported, size: int) -> list[Imported]:

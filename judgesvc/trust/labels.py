@@ -9,12 +9,12 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict, replace
-from sqlalchemy import Connection, Select, func, select, update
+from sqlalchemy import Column, Connection, Select, func, select, update
 
 from judgesvc.stats.pass_rate import Sampling
 from judgesvc.store import dialect, texts, verdicts
 from judgesvc.store.tables.trust import labels
-from judgesvc.trust.gold import Label
+from judgesvc.trust.gold import UNRESOLVED, Label
 from judgesvc.trust.vocabulary import LabelOrigin, LabelRole
 
 FILE_AUTHOR = "(file)"
@@ -85,6 +85,18 @@ def add_canonical(
     return add(connection, [*blind, canonical])
 
 
+def withdraw_canonical(
+    connection: Connection, *, request_id: str, metric: str, evidence: str
+) -> None:
+    """Leave a row without a gold answer. Label sets that pin this receipt keep theirs."""
+    withdrawn = [
+        replace(label, value=UNRESOLVED, evidence=f"withdrawn:{evidence}", revoked=False)
+        for label in of_evidence(connection, [evidence])
+        if label.voice[:3] == (request_id, metric, LEDGER_AUTHOR)
+    ]
+    add(connection, withdrawn)
+
+
 def cursor(connection: Connection) -> int:
     """The `seq` of the newest label, or 0."""
     return connection.scalar(select(func.max(labels.c.seq))) or 0
@@ -113,10 +125,19 @@ def of_metric(connection: Connection, metric: str) -> list[Label]:
 
 def of_requests(connection: Connection, request_ids: Iterable[str]) -> list[Label]:
     """These requests' labels under every metric, oldest first."""
+    return _having(connection, labels.c.request_id, request_ids)
+
+
+def of_evidence(connection: Connection, receipts: Iterable[str]) -> list[Label]:
+    """The labels that came with these receipts, oldest first."""
+    return _having(connection, labels.c.evidence, filter(None, receipts))
+
+
+def _having(connection: Connection, column: Column[str], values: Iterable[str]) -> list[Label]:
     found = [
         label
-        for chunk in dialect.chunks(request_ids)
-        for label in _read(connection, select(labels).where(labels.c.request_id.in_(chunk)))
+        for chunk in dialect.chunks(values)
+        for label in _read(connection, select(labels).where(column.in_(chunk)))
     ]
     return sorted(found, key=lambda label: label.seq)
 

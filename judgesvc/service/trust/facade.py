@@ -4,12 +4,12 @@ import asyncio
 from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-from judgesvc.service.runtime import Runtime
 from sqlalchemy import Connection
 
 from judgesvc.core.errors import InvalidInput, Overloaded
 from judgesvc.core.identity import Principal
 from judgesvc.core.judge import Judge
+from judgesvc.service.runtime import Runtime
 from judgesvc.service.trust import intake
 from judgesvc.service.trust.grading import Progress
 from judgesvc.service.trust.metrics import TrustCollector

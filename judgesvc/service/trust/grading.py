@@ -5,13 +5,12 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 
-from judgesvc.service.runtime import Runtime
-
 from judgesvc.core.item import Item, Request
 from judgesvc.core.judge import Judge, Judgement
 from judgesvc.core.seat import BACKGROUND
 from judgesvc.core.verdict import Decision
 from judgesvc.core.vocabulary import Source
+from judgesvc.service.runtime import Runtime
 from judgesvc.service.trust.standing import Standings
 from judgesvc.service.verdicts import VerdictLog
 from judgesvc.store import dialect

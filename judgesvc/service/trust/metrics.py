@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from judgesvc.service.runtime import Runtime
 from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from judgesvc.service.runtime import Runtime
 from judgesvc.service.trust.standing import Standings
 from judgesvc.trust.vocabulary import State, TimelineKind, ValidationState
 

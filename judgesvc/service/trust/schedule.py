@@ -3,12 +3,12 @@
 import time
 from contextlib import suppress
 
-from judgesvc.service.runtime import Runtime
 from msgspec import Struct
 
 from judgesvc.core.errors import Conflict, Unavailable
 from judgesvc.core.judge import Judge
 from judgesvc.core.verdict import Version
+from judgesvc.service.runtime import Runtime
 from judgesvc.service.trust.standing import Standings
 from judgesvc.service.trust.validation import Validator
 from judgesvc.trust import labels

@@ -4,13 +4,13 @@ import asyncio
 from contextlib import suppress
 
 import structlog
-from judgesvc.service.runtime import Runtime
 
 from judgesvc.core.errors import Unavailable
 from judgesvc.core.item import Request
 from judgesvc.core.judge import Judge
 from judgesvc.core.promotion import Promotion
 from judgesvc.core.verdict import Decision, Verdict, VerdictRow, Version
+from judgesvc.service.runtime import Runtime
 from judgesvc.trust import changes, registry
 from judgesvc.trust.ladder import Policy
 from judgesvc.trust.run import RegistryStatus, SubjectStatus
@@ -22,7 +22,7 @@ log = structlog.get_logger()
 
 
 class Standings:
-    """A sidecar's version is certain only from its verdicts: a probe may omit it or give an alias."""
+    """A sidecar's version is certain only from its verdicts: a probe may omit or alias it."""
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime

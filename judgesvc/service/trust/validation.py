@@ -6,7 +6,6 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 
 import structlog
-from judgesvc.service.runtime import Runtime
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -15,6 +14,7 @@ from judgesvc.core.item import WHOLE_TRAFFIC, Item
 from judgesvc.core.judge import Judge
 from judgesvc.core.methods import check_item
 from judgesvc.core.verdict import Fault, Version
+from judgesvc.service.runtime import Runtime
 from judgesvc.service.trust.grading import Examiner, Progress
 from judgesvc.service.trust.standing import Standings
 from judgesvc.service.verdicts import VerdictLog
@@ -254,7 +254,7 @@ class Validator:
 
 
 def _gradable(judge: Judge, kept: Mapping[str, texts.KeptItem]) -> dict[str, Item]:
-    """Text kept for another judge may not suit this one, as a single answer does not suit a pair."""
+    """Text kept for another judge may not suit this one: a single answer is no pair."""
     items = {}
     for request_id, text in kept.items():
         with suppress(InvalidInput):

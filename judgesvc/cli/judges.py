@@ -1,0 +1,116 @@
+"""`judgesvc judges`: each judge's state and disclosure, one judge's timeline, or a prompt."""
+
+from typing import Annotated, Any
+
+import msgspec
+import typer
+
+from judgesvc.cli.command import Where, command
+from judgesvc.cli.connect import connect
+from judgesvc.cli.labels import with_iso_time
+from judgesvc.cli.output import Column, Format, FormatOption, emit, note, warn, write_records
+from judgesvc.cli.output.table import DETAIL
+from judgesvc.core.errors import NotFound, nearest_hint
+from judgesvc.core.item import WHOLE_TRAFFIC
+from judgesvc.core.prompts import TEMPLATES
+from judgesvc.core.verdict import UNKNOWN
+from judgesvc.trust.run import RegistryStatus, SubjectStatus
+from judgesvc.trust.vocabulary import State
+from judgesvc.v1 import trust_pb2 as pb
+from judgesvc.v1.trust_pb2_grpc import TrustServiceStub
+from judgesvc.wire.trust import as_dict, from_proto
+
+_STATE_STYLE = {State.PROMOTED: "green", State.VERSION_CHANGED: "yellow"}
+_DISCLOSED = ("validated", "model", "prompt_sha", "kappa", "validated_n", "iaa", "swap_flip")
+CSV_COLUMNS = ("judge", "method", "segment", "state", *(f"disclosure.{key}" for key in _DISCLOSED))
+TIMELINE_COLUMNS = (
+    *(Column("created_at", "when"), "kind", Column("kappa", "κ", right=True)),
+    *("model", Column("prompt_sha", "prompt"), Column("run_id", "run"), "detail"),
+)
+
+app = typer.Typer()
+
+
+@command(app)
+async def judges(
+    where: Where,
+    judge: Annotated[str, typer.Option(help="Only this judge, with its timeline.")] = "",
+    limit: Annotated[int, typer.Option(min=1, help="The timeline's newest entries to show.")] = 50,
+    prompts: Annotated[bool, typer.Option("--prompts", help="List the built-in prompts.")] = False,
+    prompt: Annotated[str, typer.Option(metavar="NAME", help="Print a built-in prompt.")] = "",
+    form: FormatOption = Format.TABLE,
+) -> None:
+    """Show each judge's method, state and disclosure."""
+    if prompt or prompts:
+        _print_prompts(prompt, form)
+        return
+    events = []
+    async with connect(where, grading=[judge] if judge else None) as client:
+        trust = client.stub(TrustServiceStub)
+        registry = from_proto(
+            await trust.GetRegistry(pb.GetRegistryRequest(judge=judge)), RegistryStatus
+        )
+        methods = {each.name: each.method for each in (await client.list_judges()).judges}
+        if judge:
+            reply = await trust.ListTimeline(pb.ListTimelineRequest(judge=judge, limit=limit))
+            events = [with_iso_time(as_dict(event)) for event in reversed(reply.events)]
+    if registry.reason:
+        warn(
+            f"the registry is {registry.validation_state}: {registry.reason}. Nothing reads as"
+            " validated until the store is restored, or `judgesvc validate` promotes a judge."
+        )
+
+    records = []
+    for status in registry.subjects:
+        record = {"judge": status.judge, "method": methods.get(status.judge)}
+        record |= msgspec.to_builtins(status) | {"validation_state": registry.validation_state}
+        if judge:
+            record["timeline"] = [event for event in events if event["segment"] == status.segment]
+        records.append(record | ({DETAIL: _remark(status)} if form is Format.TABLE else {}))
+    if form is Format.TABLE:
+        _print_tables(records, events)
+    else:
+        write_records(records, form, CSV_COLUMNS)
+
+
+def _print_tables(records: list[dict[str, Any]], events: list[dict[str, Any]]) -> None:
+    segmented = any(each["segment"] != WHOLE_TRAFFIC for each in (*records, *events))
+    segment = ("segment",) if segmented else ()
+    figures = {"kappa": "κ", "validated_n": "rows", "iaa": "iaa", "swap_flip": "swap_flip"}
+    columns = (
+        *("judge", *segment, "method"),
+        Column("state", style=lambda record: _STATE_STYLE.get(record["state"], "")),
+        *(Column(f"disclosure.{key}", title, right=True) for key, title in figures.items()),
+        *(Column("disclosure.model", "model"), Column("disclosure.prompt_sha", "prompt")),
+    )
+    write_records(records, Format.TABLE, columns)
+    if events:
+        emit("\n")
+        write_records(events, Format.TABLE, (*segment, *TIMELINE_COLUMNS))
+    if all(record["state"] != State.PROMOTED for record in records):
+        note("To promote a judge: judgesvc validate FILE --judge NAME", "dim")
+
+
+def _remark(status: SubjectStatus) -> str | None:
+    if lost := status.lost:
+        return (
+            f"another version was promoted: κ {lost.kappa:.4f} on {lost.validated_n:,} rows,"
+            f" model {lost.model}, prompt {lost.prompt_sha}"
+        )
+    if status.disclosure.model == UNKNOWN:
+        return "its sidecar has not named its model yet"
+    return None
+
+
+def _print_prompts(name: str, form: Format) -> None:
+    if name and name not in TEMPLATES:
+        raise NotFound(f"there is no built-in prompt {name}; {nearest_hint(name, TEMPLATES)}")
+    if name and form is Format.TABLE:
+        emit(TEMPLATES[name].prompt + "\n")
+        return
+    records = (
+        {"name": key, **template._asdict()}
+        for key, template in TEMPLATES.items()
+        if key == name or not name
+    )
+    write_records(records, form, ("name", "requires", "target", Column("prompt", shorten=True)))

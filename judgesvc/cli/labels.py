@@ -1,0 +1,171 @@
+"""`judgesvc labels`: import people's labels, give one, or list them."""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple, TypeVar
+
+import typer
+
+from judgesvc.cli.command import Where, command
+from judgesvc.cli.connect import connect
+from judgesvc.cli.output import (
+    Column,
+    Format,
+    FormatOption,
+    MapOption,
+    RecordWriter,
+    note,
+    progress,
+    write_records,
+)
+from judgesvc.client import AsyncClient
+from judgesvc.core.errors import NotFound, nearest_hint
+from judgesvc.core.vocabulary import Method, Winner
+from judgesvc.files import ColumnMap
+from judgesvc.files.labels import read_labels
+from judgesvc.stats.pass_rate import Sampling
+from judgesvc.trust.subject import FAIL, PASS, Scheme
+from judgesvc.v1 import labels_pb2 as pb
+from judgesvc.v1.labels_pb2_grpc import LabelServiceStub
+from judgesvc.v1.trust_pb2 import ValidateRequest
+from judgesvc.wire.enums import WINNER
+from judgesvc.wire.labels import SAMPLING, rows_to_parts
+from judgesvc.wire.trust import as_dict
+
+Part = TypeVar("Part", pb.ImportLabelsRequest, ValidateRequest)
+
+AnnotatorOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="COLUMN", help="A column with one person's own labels. May repeat."),
+]
+AdjudicatorOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME", help="An annotator who saw only disputes: kept out of iaa."),
+]
+SamplingOption = Annotated[
+    Sampling,
+    typer.Option(case_sensitive=False, help="How the rows were picked from the traffic."),
+]
+LISTED = ("seq", "created_at", "request_id", "metric", "author", "value", "role", "source")
+
+app = typer.Typer(no_args_is_help=True, help="Import people's labels, give one, or list them.")
+
+
+class Upload(NamedTuple):
+    """A label file, read to its end, so that a bad row stops a command before it starts."""
+
+    options: pb.LabelFileOptions
+    parts: list[list[pb.LabelledRow]]
+
+    def messages(self, first: Part) -> Iterator[Part]:
+        """Send it once: each part is let go of as it leaves."""
+        first.file.CopyFrom(self.options)
+        yield first
+        self.parts.reverse()
+        while self.parts:
+            yield type(first)(rows=self.parts.pop())
+
+
+def read_upload(
+    file: Path,
+    maps: Sequence[str] | None,
+    annotators: Sequence[str] | None = None,
+    adjudicators: Sequence[str] | None = None,
+    sampling: Sampling = Sampling.OTHER,
+    by_request_id: bool = False,
+) -> Upload:
+    parts = []
+    with progress("Reading") as bar:
+        rows = read_labels(file, ColumnMap.parse(maps), annotators or (), by_request_id)
+        for part in rows_to_parts(rows):
+            parts.append(part)
+            bar.advance(len(part))
+    options = pb.LabelFileOptions(
+        rows=bar.done, adjudicators=adjudicators, sampling=SAMPLING.to_proto(sampling)
+    )
+    return Upload(options, parts)
+
+
+async def upload(client: AsyncClient, judge: str, file: Upload) -> pb.ImportLabelsResponse:
+    messages = file.messages(pb.ImportLabelsRequest(judge=judge))
+    reply: pb.ImportLabelsResponse = await client.stub(LabelServiceStub).ImportLabels(messages)
+    return reply
+
+
+@command(app, "import")
+async def import_file(
+    where: Where,
+    file: Annotated[Path, typer.Argument(help="JSON Lines, JSON, CSV, TSV or xlsx.")],
+    judge: Annotated[str, typer.Option(help="Whose question the labels answer.")] = "",
+    annotator: AnnotatorOption = None,
+    adjudicator: AdjudicatorOption = None,
+    sampling: SamplingOption = Sampling.OTHER,
+    maps: MapOption = None,
+    form: FormatOption = Format.TABLE,
+) -> None:
+    """Store a file's labels, vouching that people made them. Nothing is graded.
+
+    A row with a request_id labels that request's verdicts, and needs no text.
+    """
+    read = read_upload(file, maps, annotator, adjudicator, sampling, by_request_id=True)
+    async with connect(where) as client:
+        reply = await upload(client, judge, read)
+    write_records([as_dict(reply)], form)
+
+
+@command(app)
+async def add(
+    where: Where,
+    request_id: Annotated[str, typer.Argument(help="The verdict's request id.")],
+    label: Annotated[str, typer.Argument(help="pass or fail, a level, or A, B or TIE.")],
+    judge: Annotated[str, typer.Option(help="Whose question it answers.")],
+    why: Annotated[str, typer.Option("--note", help="Why it has that label.")] = "",
+    sampling: SamplingOption = Sampling.RANDOM,
+) -> None:
+    """Give one label as yourself. Needs your own --token, with the role label."""
+    async with connect(where) as client:
+        judges = {each.name: each for each in (await client.list_judges()).judges}
+        if judge not in judges:
+            raise NotFound(f"there is no judge {judge}; {nearest_hint(judge, judges)}")
+        info = judges[judge]
+        scale = (info.scale[0], info.scale[1]) if info.scale else None
+        entry = pb.LabelEntry(
+            request_id=request_id,
+            metric=info.metric or judge,
+            note=why,
+            sampling=SAMPLING.to_proto(sampling),
+            **_answer(Scheme(info.method is Method.PAIRWISE, scale).read(label)),
+        )
+        reply = await client.stub(LabelServiceStub).AddLabels(pb.AddLabelsRequest(labels=[entry]))
+    note("Stored." if reply.added else "You had already given this label.")
+
+
+def _answer(value: str) -> dict[str, Any]:
+    if value in (PASS, FAIL):
+        return {"pass": value == PASS}
+    if value in tuple(Winner):
+        return {"winner": WINNER.to_proto(Winner(value))}
+    return {"level": int(value)} if value else {}
+
+
+@command(app, "list")
+async def list_labels(
+    where: Where,
+    metric: Annotated[str, typer.Option(help="Only this metric's.")] = "",
+    form: FormatOption = Format.TABLE,
+) -> None:
+    """List stored labels, oldest first, superseded ones included."""
+    marks = () if form is Format.TABLE else ("origin", "sampling", "demo", "synthetic", "revoked")
+    request = pb.ListLabelsRequest(metric=metric)
+    async with connect(where) as client:
+        with RecordWriter(form, (*LISTED, *marks, Column("note", shorten=True))) as writer:
+            while page := (await client.stub(LabelServiceStub).ListLabels(request)).labels:
+                for label in page:
+                    writer.write(with_iso_time(as_dict(label)))
+                request.after = page[-1].seq
+
+
+def with_iso_time(record: dict[str, Any]) -> dict[str, Any]:
+    moment = datetime.fromtimestamp(record["created_at"], UTC)
+    return record | {"created_at": f"{moment:%Y-%m-%dT%H:%M:%SZ}"}

@@ -1,0 +1,122 @@
+"""The command: read the file, follow the service's progress, and report."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from judgesvc.cli.command import Exit, Where, command
+from judgesvc.cli.connect import connect
+from judgesvc.cli.labels import AdjudicatorOption, AnnotatorOption, SamplingOption, read_upload
+from judgesvc.cli.output import Format, FormatOption, MapOption, note, progress
+from judgesvc.cli.validate.view import print_runs
+from judgesvc.client import AsyncClient
+from judgesvc.core.errors import InvalidInput
+from judgesvc.files import SAMPLE
+from judgesvc.files.rows import split_sheet
+from judgesvc.stats.pass_rate import Sampling
+from judgesvc.trust.run import Run
+from judgesvc.trust.vocabulary import RunVerdict
+from judgesvc.v1 import trust_pb2 as pb
+from judgesvc.v1.trust_pb2_grpc import TrustServiceStub
+from judgesvc.wire.trust import from_proto
+
+app = typer.Typer()
+
+
+@command(app)
+async def validate(
+    where: Where,
+    file: Annotated[
+        Path | None,
+        typer.Argument(
+            help="Labelled rows: JSON Lines, JSON, CSV, TSV or xlsx. Unset: stored ones."
+        ),
+    ] = None,
+    judge: Annotated[
+        list[str] | None,
+        typer.Option(help="The judge. Repeat it to compare candidates. Unset: the only one."),
+    ] = None,
+    sample: Annotated[
+        bool, typer.Option("--sample", help="Use the labelled sample that comes with judgesvc.")
+    ] = False,
+    annotator: AnnotatorOption = None,
+    adjudicator: AdjudicatorOption = None,
+    sampling: SamplingOption = Sampling.OTHER,
+    label_set: Annotated[
+        str, typer.Option(metavar="ROOT_OR_ALIAS", help="Use this label set of the ledger.")
+    ] = "",
+    run: Annotated[
+        str, typer.Option(metavar="ID", help="Show an earlier run again, and grade nothing.")
+    ] = "",
+    report: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", dir_okay=False, help="Also write an HTML report with plots."),
+    ] = None,
+    maps: MapOption = None,
+    form: FormatOption = Format.TABLE,
+) -> None:
+    """Measure a judge against people's labels, and promote it if it clears every floor.
+
+    By giving a file you vouch that people made its labels. Exits 1 if a run is refused, and 3 if
+    none is but some rows faulted.
+    """
+    if sum(map(bool, (file, sample, label_set, run))) > 1:
+        raise InvalidInput("give only one of FILE, --sample, --label-set and --run")
+    file = SAMPLE if sample else file
+    if not file and (maps or annotator or adjudicator):
+        raise InvalidInput("--map, --annotator and --adjudicator describe a file; give one")
+    if report:
+        _check_report_path(report, file)
+
+    first = pb.ValidateRequest(judges=judge, label_set=label_set)
+    messages: Iterable[pb.ValidateRequest] = [first]
+    if file:
+        messages = read_upload(file, maps, annotator, adjudicator, sampling).messages(first)
+    async with connect(where, grading=() if run else judge or None) as client:
+        if run:
+            reply = await client.stub(TrustServiceStub).GetRun(pb.GetRunRequest(id=run))
+            runs = [from_proto(reply.run, Run)]
+        else:
+            runs = await run_validation(client, messages)
+
+    print_runs(runs, form)
+    if report:
+        from judgesvc.reports.page import render_report  # Jinja is slow to import.
+
+        report.write_text(render_report(runs), encoding="utf-8")
+        note(f"Wrote {report}")
+    raise typer.Exit(_status(runs))
+
+
+def _check_report_path(report: Path, file: Path | None) -> None:
+    """Before any grading is paid for."""
+    if not report.parent.is_dir():
+        raise InvalidInput(f"--report {report}: there is no folder {report.parent}")
+    if file and report.resolve() == split_sheet(file)[0].resolve():
+        raise InvalidInput(f"--report {report} would overwrite the labels; name another file")
+    if report.suffix.lower() not in (".html", ".htm"):
+        raise InvalidInput(f"--report {report}: the report is a web page; end its name in .html")
+
+
+async def run_validation(client: AsyncClient, messages: Iterable[pb.ValidateRequest]) -> list[Run]:
+    runs, shown = [], None
+    with ExitStack() as bars:
+        async for news in client.stub(TrustServiceStub).Validate(iter(messages)):
+            if news.HasField("run"):
+                runs.append(from_proto(news.run, Run))
+                continue
+            if news.progress.judge != shown:
+                bars.close()
+                shown = news.progress.judge
+                bar = bars.enter_context(progress(f"Grading with {shown}", news.progress.total))
+            bar.update(news.progress.done, news.progress.total)
+    return runs
+
+
+def _status(runs: Sequence[Run]) -> Exit:
+    if any(run.verdict is not RunVerdict.PROMOTED for run in runs):
+        return Exit.REFUSED
+    return Exit.FAULTED if any(run.faulted for run in runs) else Exit.DONE

@@ -1,0 +1,170 @@
+"""Validation runs on standard output."""
+
+import textwrap
+from collections.abc import Sequence
+from itertools import zip_longest
+from typing import Any
+
+import msgspec
+from rich.cells import cell_len, set_cell_size
+from rich.text import Text
+
+from judgesvc.cli.labels import with_iso_time
+from judgesvc.cli.output import Column, Format, plain, stdout, write_json, write_records
+from judgesvc.reports import wording
+from judgesvc.trust.run import Disagreement, FloorCheck, Run
+from judgesvc.trust.vocabulary import RefusalCode, RunVerdict
+
+SHOWN_ROWS = 3
+WIDEST = 100
+NAME_WIDTH = 10
+CSV_COLUMNS = (
+    *("judge", "segment", "verdict", "kappa", "kappa_low", "kappa_high", "validated_n"),
+    *("coverage", "abstained", "faulted", "swap_flip", "iaa", "iaa_reason", "refusals", "change"),
+    *("selective.threshold", "selective.coverage", "selective.refusal", "looks"),
+    *("usage.input_tokens", "usage.output_tokens", "usage.cost"),
+    *("model", "prompt_sha", "eval_ver", "gold_revision", "id"),
+)
+
+
+def print_runs(runs: Sequence[Run], form: Format) -> None:
+    if form is Format.TABLE:
+        for place, run in enumerate(runs):
+            if place:
+                _say("")
+            _print_run(run)
+        if len(runs) > 1:
+            _say("")
+            _print_comparison(runs)
+        return
+    records = [with_iso_time(msgspec.to_builtins(run)) for run in runs]
+    if form is Format.JSON:
+        write_json({"runs": records})
+        return
+    if form is Format.CSV:
+        for record, run in zip(records, runs, strict=True):
+            record["refusals"] = " ".join(refusal.code for refusal in run.refusals)
+    write_records(records, form, CSV_COLUMNS)
+
+
+def _print_run(run: Run) -> None:
+    model = f", model {run.model}" if run.model else ""
+    _say((wording.title(run), "bold"), f"  {run.method}{model}, prompt {run.prompt_sha}")
+    _say("")
+    for check in run.floors:
+        _print_floor(check)
+    _say("")
+    _print_confusion(run)
+    for name, line in wording.facts(run):
+        _hang(name, line)
+    if run.stages:
+        _print_stages(run)
+    elif run.selective:
+        _hang("region", wording.region(run.selective))
+    if any(refusal.code is RefusalCode.IAA_BELOW_FLOOR for refusal in run.refusals) or run.disputed:
+        _print_rows("disputed", run.disputes)
+    _print_rows("differs", run.disagreements)
+    for warning in run.warnings:
+        _hang("caution", warning, "yellow")
+
+    _say("")
+    for refusal in run.refusals:
+        _say((refusal.code, "red"), f"  {wording.cited(refusal)}".rstrip())
+        _wrapped(refusal.advice, "  ")
+    colour = "bold green" if run.verdict is RunVerdict.PROMOTED else "bold red"
+    _say((run.verdict, colour), "  ", (wording.kappa(run), "bold"))
+    _wrapped(wording.consequence(run), "")
+
+
+def _print_floor(check: FloorCheck) -> None:
+    have, need = wording.figure(check.floor, check.have), wording.bar(check.floor, check.need)
+    mark = {True: ("✓", "green"), False: ("✗", "red"), None: (" ", "")}[check.met]
+    line = f" {check.floor:<20} {need:<7} {have:>7}  "
+    _say(
+        mark,
+        (line, "dim" if check.met is None else ""),
+        (wording.FLOOR_MEANING[check.floor], "dim"),
+    )
+
+
+def _print_confusion(run: Run) -> None:
+    answers = [row.answer for row in run.confusion]
+    cells = [
+        [f"{n:,} {said}" for n, said in zip(row.counts, answers, strict=True)]
+        for row in run.confusion
+    ]
+    width = max((len(cell) for row in cells for cell in row), default=0)
+    for name, answer, row in zip_longest(["people"][: len(cells)], answers, cells, fillvalue=""):
+        counts = "  ".join(cell.rjust(width) for cell in row)
+        _say((f"{name:<{NAME_WIDTH}}", "dim"), f"{answer:<4} → judge  {counts}")
+
+
+def _print_stages(run: Run) -> None:
+    for number, stage in enumerate(run.stages, 1):
+        cost = wording.cost(stage.usage, run.gold_n)
+        _hang(
+            f"stage {number}",
+            f"{stage.judge}, {wording.rule(stage)}: asked {wording.share(stage.reached, run)},"
+            f" decided {wording.share(stage.accepted, run)}, {stage.errors} wrong"
+            + (f", {cost}" if cost else ""),
+        )
+        if stage.selective:
+            _hang("  region", wording.region(stage.selective))
+    if budget := wording.budget(run):
+        _hang("budget", budget)
+
+
+def _print_rows(name: str, rows: Sequence[Disagreement]) -> None:
+    room = _width() - NAME_WIDTH
+    for place, row in enumerate(rows[:SHOWN_ROWS]):
+        text = row.text
+        line = f"{text.id if text and text.id else row.request_id}: people {row.people}"
+        line += f", judge {row.judge}" if row.judge else ""
+        line = plain(f'{line}: "{text.output}"' if text and not text.output_b else line)
+        if cell_len(line) > room:
+            line = set_cell_size(line, room - 1) + "…"
+        _say((f"{'' if place else name:<{NAME_WIDTH}}", "dim"), line)
+    if len(rows) > SHOWN_ROWS:
+        _say((f"{'':<{NAME_WIDTH}}--report out.html shows more, with plots", "dim"))
+
+
+def _print_comparison(runs: Sequence[Run]) -> None:
+    def summary(run: Run) -> dict[str, Any]:
+        return {
+            "judge": wording.title(run),
+            "verdict": run.verdict,
+            "κ": run.kappa,
+            "interval": None
+            if run.kappa is None
+            else f"{run.kappa_low:.2f} to {run.kappa_high:.2f}",
+            "rows": run.validated_n,
+            "coverage": None if run.coverage is None else f"{run.coverage:.1%}",
+            "cost": wording.cost(run.usage, run.gold_n),
+        }
+
+    figures = [Column(key, right=True) for key in ("κ", "interval", "rows", "coverage")]
+    write_records(map(summary, runs), Format.TABLE, ("judge", "verdict", *figures, "cost"))
+
+
+def _width() -> int:
+    return max(40, min(stdout.width, WIDEST)) if stdout.is_terminal else WIDEST
+
+
+def _say(*parts: str | tuple[str, str]) -> None:
+    styled = (part if isinstance(part, tuple) else (part, "") for part in parts)
+    stdout.print(Text.assemble(*((plain(text), style) for text, style in styled)), soft_wrap=True)
+
+
+def _lines(text: str, indent: int) -> list[str]:
+    room = _width() - indent
+    return textwrap.wrap(plain(text), room, break_long_words=False, break_on_hyphens=False)
+
+
+def _wrapped(text: str, indent: str) -> None:
+    for line in _lines(text, len(indent)):
+        _say(indent + line)
+
+
+def _hang(name: str, text: str, style: str = "dim") -> None:
+    for place, line in enumerate(_lines(text, NAME_WIDTH)):
+        _say((f"{'' if place else name:<{NAME_WIDTH}}", style), line)

@@ -1,0 +1,1 @@
+"""Validation runs for people to read: wording, SVG plots and a self-contained HTML page."""

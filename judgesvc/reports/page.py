@@ -1,0 +1,14 @@
+"""A validation as one HTML file that loads nothing."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from judgesvc.reports import plots, wording
+from judgesvc.reports.templating import TEMPLATES
+from judgesvc.trust.run import Run
+
+
+def render_report(runs: Sequence[Run]) -> str:
+    made = datetime.fromtimestamp(runs[0].created_at, UTC)
+    template = TEMPLATES.get_template("report.html")
+    return template.render(runs=runs, made=made, plots=plots, say=wording)

@@ -1,0 +1,138 @@
+"""The phrases that the terminal report and the HTML report share."""
+
+from collections.abc import Iterable, Mapping
+
+from judgesvc.core.item import WHOLE_TRAFFIC
+from judgesvc.core.promotion import StageMode
+from judgesvc.core.verdict import Usage
+from judgesvc.trust.run import Refusal, Run, Selective, StageReport
+from judgesvc.trust.vocabulary import Excluded, Floor, RunVerdict, Skipped, TimelineKind
+
+FLOOR_MEANING = {
+    Floor.MIN_N: "rows",
+    Floor.IAA_OVERLAP: "rows that two people share",
+    Floor.SWAP_PAIRS: "pairs judged both ways",
+    Floor.KAPPA: "κ, judge against people",
+    Floor.IAA: "κ, people among themselves",
+    Floor.SWAP_FLIP: "winners that move with order",
+}
+_COUNTS = (Floor.MIN_N, Floor.IAA_OVERLAP, Floor.SWAP_PAIRS)
+
+
+def title(run: Run) -> str:
+    return run.judge if run.segment == WHOLE_TRAFFIC else f"{run.judge} [{run.segment}]"
+
+
+def figure(floor: Floor | None, value: float | None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:,.0f}" if floor in _COUNTS else f"{value:.4f}"
+
+
+def bar(floor: Floor | None, need: float | None) -> str:
+    shown = f"{need:.2f}" if floor is Floor.SWAP_FLIP else f"{need:.4g}"
+    return f"{'≤' if floor is Floor.SWAP_FLIP else '≥'} {shown}"
+
+
+def cited(refusal: Refusal) -> str:
+    if refusal.floor is None:
+        return ""
+    have, need = figure(refusal.floor, refusal.have), bar(refusal.floor, refusal.need)
+    return f"{refusal.floor}: need {need}, have {have}"
+
+
+def kappa(run: Run) -> str:
+    if run.kappa is None:
+        return "κ not measured"
+    return (
+        f"κ {run.kappa:.4f} (95% interval {run.kappa_low:.2f} to {run.kappa_high:.2f})"
+        f" on {run.validated_n:,} rows"
+    )
+
+
+def consequence(run: Run) -> str:
+    """What the run did to the judge's verdicts."""
+    if run.verdict is RunVerdict.EVIDENCE_REVOKED:
+        return f"Labels that this run used were revoked: {run.revoked_reason}"
+    if run.verdict is RunVerdict.PROMOTED:
+        return "Its verdicts now carry this result, until its prompt, model or settings change."
+    if run.change is TimelineKind.DEMOTED:
+        return "Demoted: its verdicts now read validated: false."
+    if run.promotion_stands:
+        return "This run says nothing against the judge, so its earlier promotion stands."
+    return "Its verdicts read validated: false."
+
+
+def rows(run: Run) -> str | None:
+    if run.gold_n is None:
+        return None
+    text = f"{run.gold_n:,} gold"
+    if run.coverage is not None:
+        text += f", {run.abstained} abstained, {run.faulted} faulted, coverage {run.coverage:.1%}"
+    left_out = {
+        "disputed": run.disputed,
+        "shaped this version": run.shaped,
+        "without a verdict": run.without_verdict,
+        "graded before the breach": run.before_breach,
+        "chose the thresholds": run.chose_thresholds,
+    }
+    if reasons := [f"{n:,} {why}" for why, n in left_out.items() if n]:
+        text += f"; left out: {', '.join(reasons)}"
+    return text
+
+
+def facts(run: Run) -> list[tuple[str, str]]:
+    """What was counted, as a name and a line each."""
+    lines = [("rows", rows(run))]
+    if tally := run.tally:
+        labels = f"{tally.admitted:,} of {tally.labels:,} admitted"
+        labels += f", {tally.revoked:,} revoked" if tally.revoked else ""
+        labels += f", {tally.feedback_ignored:,} thumbs ignored" if tally.feedback_ignored else ""
+        labels += f", iaa {run.iaa_reason}" if run.iaa_reason else ""
+        lines += [
+            ("labels", f"{labels}, gold_revision {run.gold_revision}"),
+            ("excluded", _counts(tally.excluded, Excluded)),
+            ("skipped", _counts(tally.skipped, Skipped)),
+        ]
+    lines += [("label set", run.label_set), ("cost", cost(run.usage, run.gold_n))]
+    lines += [("run", run.id + (f", looks {run.looks}" if run.looks else ""))]
+    return [(name, line) for name, line in lines if line]
+
+
+def _counts(counts: Mapping[str, int], order: Iterable[str]) -> str:
+    return ", ".join(f"{token}={counts.get(token, 0):,}" for token in order)
+
+
+def cost(usage: Usage | None, rows: int | None) -> str | None:
+    """For 1,000 rows, so that runs of different sizes compare."""
+    if not usage or not rows:
+        return None
+    tokens = f"{(usage.input_tokens + usage.output_tokens) * 1000 / rows:,.0f} tokens"
+    money = "" if usage.cost is None else f"{usage.cost * 1000 / rows:.4g} for "
+    return f"{money}{tokens} per 1,000 rows"
+
+
+def region(fit: Selective) -> str:
+    if fit.refusal:
+        return f"none at alpha {fit.alpha:g}: {fit.refusal}. {fit.advice}"
+    return (
+        f"accepts confidence ≥ {fit.threshold:.4g}, which is {fit.coverage:.1%} of the holdout,"
+        f" with {fit.errors} errors in {fit.accepted:,}. With probability {1 - fit.delta:.4g},"
+        f" at most {fit.alpha:.4g} of what it accepts disagrees with people."
+    )
+
+
+def rule(stage: StageReport) -> str:
+    return f"confidence ≥ {stage.threshold:.4g}" if stage.mode is StageMode.GATED else stage.mode
+
+
+def share(part: int, run: Run) -> str:
+    """Of the rows that entered a cascade."""
+    whole = max(stage.reached for stage in run.stages)
+    return f"{part:,} ({part / whole:.0%})" if whole else "0"
+
+
+def budget(run: Run) -> str | None:
+    if run.escalation_share is None:
+        return None
+    return f"Set to escalate about {run.escalation_share:.0%}. No error rate is guaranteed."

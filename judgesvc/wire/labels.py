@@ -1,0 +1,66 @@
+"""The rows of a label file, to and from protobuf."""
+
+from collections.abc import Iterable, Iterator
+
+from judgesvc.core.errors import InvalidInput
+from judgesvc.core.labelled import LabelledRow
+from judgesvc.stats.pass_rate import Sampling
+from judgesvc.v1 import labels_pb2 as pb
+from judgesvc.wire import MAX_MESSAGE_BYTES
+from judgesvc.wire.enums import EnumMap
+from judgesvc.wire.items import item_from_proto, item_to_proto
+
+MAX_FILE_ROWS = 500_000
+MAX_FILE_BYTES = 512 * 1024 * 1024
+MAX_LABEL_PAGE = 500
+PART_ROWS = 250
+PART_BYTES = 1024 * 1024
+MAX_ROW_BYTES = MAX_MESSAGE_BYTES - 2 * PART_BYTES
+
+SAMPLING = EnumMap(Sampling, pb.Sampling)
+_SCALARS = ("place", "request_id", "group", "label", "note", "demo", "synthetic")
+
+
+def check_size(rows: int, size: int) -> None:
+    if rows > MAX_FILE_ROWS or size > MAX_FILE_BYTES:
+        raise InvalidInput(
+            f"a label file may have {MAX_FILE_ROWS:,} rows and {MAX_FILE_BYTES // 2**20} MiB of"
+            " text; use a random sample of this one"
+        )
+
+
+def rows_to_parts(rows: Iterable[LabelledRow]) -> Iterator[list[pb.LabelledRow]]:
+    """Group rows so that each group fits in a message."""
+    part: list[pb.LabelledRow] = []
+    total = sent = 0
+    for count, row in enumerate(rows, 1):
+        part.append(message := _row_to_proto(row))
+        if (size := message.ByteSize()) > MAX_ROW_BYTES:
+            raise InvalidInput(f"{row.place}: a row may have {MAX_ROW_BYTES // 2**20} MiB of text")
+        total += size
+        check_size(count, total)
+        if len(part) == PART_ROWS or total - sent >= PART_BYTES:
+            yield part
+            part, sent = [], total
+    if part:
+        yield part
+
+
+def _row_to_proto(row: LabelledRow) -> pb.LabelledRow:
+    scalars = {field: getattr(row, field) for field in _SCALARS}
+    try:
+        item = item_to_proto(row.item)
+        return pb.LabelledRow(item=item, segment=row.segment, annotators=row.annotators, **scalars)
+    except InvalidInput as error:
+        raise InvalidInput(f"{row.place}: {error}") from None
+    except (TypeError, ValueError):
+        raise InvalidInput(f"{row.place}: holds text that is not valid Unicode") from None
+
+
+def row_from_proto(message: pb.LabelledRow) -> LabelledRow:
+    return LabelledRow(
+        item=item_from_proto(message.item),
+        segment=dict(sorted(message.segment.items())),
+        annotators=dict(message.annotators),
+        **{field: getattr(message, field) for field in _SCALARS},
+    )
