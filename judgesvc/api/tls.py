@@ -1,6 +1,7 @@
 """Server credentials for the gRPC and HTTP ports, from the `tls` section."""
 
 import ssl
+from codecs import BOM_UTF8
 from pathlib import Path
 from typing import NoReturn
 
@@ -47,7 +48,7 @@ def grpc_credentials(tls: TlsConfig) -> grpc.ServerCredentials:
 
 def _read(key: str, path: Path) -> bytes:
     try:
-        return path.read_bytes()
+        return path.read_bytes().removeprefix(BOM_UTF8)
     except OSError as error:
         raise InvalidInput(f"tls.{key}: {path} cannot be read: {error.strerror}") from error
 

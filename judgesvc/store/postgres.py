@@ -52,6 +52,8 @@ def postgres_engine(url: URL, timeout_s: float, closing: Event, options: dict[st
 
     @event.listens_for(engine, "do_connect")
     def connect(_dialect: object, _record: object, args: Any, given: Any) -> ImpatientConnection:
+        if closing.is_set():
+            raise psycopg.OperationalError("the service is stopping")
         connection = ImpatientConnection.connect(*args, **(CONNECTION_DEFAULTS | given))
         connection.patience_s = timeout_s + GRACE_S
         connection.closing = closing

@@ -1,0 +1,133 @@
+"""`judgesvc verdicts`: list stored verdict rows."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any
+
+import msgspec
+import typer
+
+from judgesvc.cli.command import Where, command
+from judgesvc.cli.connect import connect
+from judgesvc.cli.output import Column, Format, FormatOption, RecordWriter, note
+from judgesvc.client.plain import outcome_as_dict
+from judgesvc.core.errors import InvalidInput
+from judgesvc.core.verdict import Decision
+from judgesvc.core.vocabulary import OutcomeKind
+from judgesvc.v1 import verdicts_pb2 as pb
+from judgesvc.v1.verdicts_pb2_grpc import VerdictServiceStub
+from judgesvc.wire.enums import METHOD
+from judgesvc.wire.verdict_rows import MAX_PAGE_SIZE, OUTCOME_KIND, SOURCE
+from judgesvc.wire.verdicts import optional, outcome_from_proto, usage_from_proto
+
+TABLE_COLUMNS = ("graded_at", "request_id", "judge", "result", Column("score", right=True))
+CSV_COLUMNS = (
+    *("graded_at", "request_id", "group", "judge", "segment", "source"),
+    *("outcome", "pass", "score", "level", "winner", "reason"),
+    *("feature", "model", "prompt_sha", "eval_ver", "latency_ms"),
+    *("usage.input_tokens", "usage.output_tokens", "usage.cost"),
+)
+WHEN = "days ago, or an ISO 8601 date or time (UTC unless it says otherwise)"
+
+app = typer.Typer()
+
+
+@command(app)
+async def verdicts(
+    where: Where,
+    judge: Annotated[str, typer.Option(help="Only this judge's.")] = "",
+    request_id: Annotated[str, typer.Option(help="Only this request's.")] = "",
+    group: Annotated[str, typer.Option(help="Only this group's.")] = "",
+    segment: Annotated[str, typer.Option(help="Only this segment's, such as lang=en.")] = "",
+    outcome: Annotated[
+        OutcomeKind | None, typer.Option(case_sensitive=False, help="Only with this outcome.")
+    ] = None,
+    since: Annotated[str, typer.Option(metavar="WHEN", help=f"From then on: {WHEN}.")] = "",
+    until: Annotated[str, typer.Option(metavar="WHEN", help=f"Before then: {WHEN}.")] = "",
+    limit: Annotated[int, typer.Option(min=0, help="At most this many rows; 0 for all.")] = 100,
+    form: FormatOption = Format.TABLE,
+) -> None:
+    """List stored verdicts, newest first."""
+    request = pb.ListVerdictsRequest(
+        judge=judge,
+        request_id=request_id,
+        group=group,
+        segment=segment,
+        outcome=OUTCOME_KIND.to_proto(outcome) if outcome else None,
+        since=_moment("--since", since) if since else None,
+        until=_moment("--until", until) if until else None,
+    )
+    as_record = _summary if form is Format.TABLE else _record
+    shown = 0
+    async with connect(where) as client:
+        with RecordWriter(form, TABLE_COLUMNS if form is Format.TABLE else CSV_COLUMNS) as writer:
+            while True:
+                request.page_size = min(limit - shown, MAX_PAGE_SIZE) if limit else MAX_PAGE_SIZE
+                reply = await client.stub(VerdictServiceStub).ListVerdicts(request)
+                for row in reply.verdicts:
+                    writer.write(as_record(row))
+                shown += len(reply.verdicts)
+                request.page_token = reply.next_page_token
+                if not request.page_token or shown == limit:
+                    break
+    if request.page_token:
+        note(f"These are the newest {shown:,}; --limit 0 lists all.")
+    elif not shown:
+        note("No stored verdict matches.")
+
+
+def _moment(option: str, text: str) -> datetime:
+    try:
+        if "-" not in text:
+            return datetime.now(UTC) - timedelta(days=float(text))
+        moment = datetime.fromisoformat(text)
+    except (ValueError, OverflowError):
+        raise InvalidInput(f"{option} {text} is not {WHEN}; try 7 or 2030-01-31T09:00") from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def _summary(row: pb.VerdictRow) -> dict[str, Any]:
+    outcome = outcome_from_proto(row.outcome)
+    record: dict[str, Any] = {
+        "graded_at": f"{row.graded_at.ToDatetime():%Y-%m-%dT%H:%M:%SZ}",
+        "request_id": row.request_id,
+        "judge": row.judge,
+    }
+    if isinstance(outcome, Decision):
+        return record | {"result": outcome.result, "score": outcome.score}
+    return record | {"result": f"{outcome.kind}: {outcome.reason}"}
+
+
+def _record(row: pb.VerdictRow) -> dict[str, Any]:
+    """As in `judgesvc grade`, a field that does not apply is left out."""
+    usage = msgspec.to_builtins(usage_from_proto(row.usage)) if row.HasField("usage") else {}
+    return _given(
+        {
+            "request_id": row.request_id,
+            "judge": row.judge,
+            **_outcome(row.outcome),
+            "raw": _outcome(row.raw),
+            "orderings": [_outcome(ordering) for ordering in row.orderings],
+            "path": list(row.path),
+            "feature": optional(row, "feature"),
+            "metric": row.metric,
+            "group": row.group,
+            "segment": row.segment,
+            "segment_values": dict(row.segment_values),
+            "model": row.model,
+            "prompt_sha": row.prompt_sha,
+            "eval_ver": row.eval_ver,
+            "method": METHOD.from_proto(row.method).value,
+            "source": SOURCE.from_proto(row.source).value,
+            "usage": _given(usage),
+            "latency_ms": row.latency_ms,
+            "graded_at": row.graded_at.ToJsonString(),
+        }
+    )
+
+
+def _outcome(message: Any) -> dict[str, Any]:
+    return outcome_as_dict(outcome_from_proto(message))
+
+
+def _given(record: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in record.items() if value not in (None, "", [], {})}
