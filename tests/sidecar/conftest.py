@@ -4,12 +4,12 @@ from aiohttp.test_utils import TestClient, TestServer
 from judgesvc_sidecar.backends import load
 from judgesvc_sidecar.server import application
 from judgesvc_sidecar.settings import parse_settings
-from tests.sidecar.helpers import Container
+from tests.sidecar.helpers import Sidecar
 from tests.support.provider import Provider
 
 
 @pytest.fixture
-async def container():
+async def sidecar():
     """Serves a backend, or the one that settings name, on a real socket."""
     clients = []
 
@@ -17,7 +17,7 @@ async def container():
         app = application(served or load(parse_settings(settings)), max_request_bytes)
         clients.append(client := TestClient(TestServer(app)))
         await client.start_server()
-        return Container(client)
+        return Sidecar(client)
 
     yield start
     for client in clients:
@@ -31,13 +31,13 @@ def provider():
 
 
 @pytest.fixture
-def chat(container, provider):
+def chat(sidecar, provider):
     """Serves a chat backend in front of the stand-in provider."""
 
     def start(backend="openai", **settings):
         defaults = {"model": "m", "base_url": provider.url}
         if backend == "anthropic":
             defaults["max_tokens"] = 1024
-        return container(backend=backend, **defaults | settings)
+        return sidecar(backend=backend, **defaults | settings)
 
     return start

@@ -1,5 +1,4 @@
 import asyncio
-import time
 
 STREAM = {"Accept": "application/x-ndjson, application/json"}
 
@@ -11,7 +10,7 @@ def request(*items, method="pointwise-bool", **fields):
     return {"method": method, "prompt": "Is it right?", "items": items, **fields}
 
 
-class Container:
+class Sidecar:
     def __init__(self, client):
         self.client = client
 
@@ -29,13 +28,6 @@ class Container:
     async def one(self, item="An answer.", **fields):
         [result] = await self.all(item, **fields)
         return result
-
-
-async def until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline, "the condition never held"
-        await asyncio.sleep(0.01)
 
 
 async def never(*_):

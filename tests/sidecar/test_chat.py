@@ -13,8 +13,9 @@ import judgesvc_sidecar
 from judgesvc_sidecar.backends import CompletionError
 from judgesvc_sidecar.chat import provider as calling
 from judgesvc_sidecar.settings import SettingsError, parse_settings
-from tests.sidecar.helpers import STREAM, never, request, until
+from tests.sidecar.helpers import STREAM, never, request
 from tests.support.provider import Provider, anthropic_body, judgement, openai_body
+from tests.support.running import until
 
 USAGE = {"input_tokens": 100, "output_tokens": 20}
 UNREACHED = {"cause": "upstream_error"}

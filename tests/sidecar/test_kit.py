@@ -7,12 +7,13 @@ import pytest
 
 from judgesvc_sidecar import Cause, Failure, Verdict
 from judgesvc_sidecar.kit import FunctionBackend
-from tests.sidecar.helpers import STREAM, never, request, until
+from tests.sidecar.helpers import STREAM, never, request
+from tests.support.running import until
 
 
 @pytest.fixture
-def kit(container):
-    return lambda judge, **limits: container(FunctionBackend(judge, "m", "1", 32, 2), **limits)
+def kit(sidecar):
+    return lambda judge, **limits: sidecar(FunctionBackend(judge, "m", "1", 32, 2), **limits)
 
 
 async def test_a_function_may_return_a_bool_a_score_a_verdict_or_a_failure(kit):

@@ -23,14 +23,14 @@ OUT_OF_SCOPE = {"abstain": "out_of_scope"}
         ("recall", "", ["Paris"], 0),
     ],
 )
-async def test_lexical_modes(container, mode, output, references, score):
-    served = await container(backend="lexical", mode=mode)
+async def test_lexical_modes(sidecar, mode, output, references, score):
+    served = await sidecar(backend="lexical", mode=mode)
     item = {"output": output, "references": references}
     assert await served.one(item, method="reference") == {"score": score}
 
 
-async def test_lexical_abstains_on_what_matching_cannot_decide(container):
-    served = await container(backend="lexical")
+async def test_lexical_abstains_on_what_matching_cannot_decide(sidecar):
+    served = await sidecar(backend="lexical")
     item = {"output": "Paris", "output_b": "Lyon", "references": ["Paris"]}
     assert await served.one("Paris", method="reference") == OUT_OF_SCOPE
     assert await served.one(item, method="pairwise") == OUT_OF_SCOPE
@@ -39,11 +39,11 @@ async def test_lexical_abstains_on_what_matching_cannot_decide(container):
     assert await served.one(item, method="pointwise-bool", template="correctness") == {"score": 1}
 
 
-async def test_contains_reproduces_the_published_substring_baseline(container):
+async def test_contains_reproduces_the_published_substring_baseline(sidecar):
     with shared_file("data/qa_correctness.jsonl").open(encoding="utf-8") as lines:
         rows = [json.loads(line) for line in lines]
     expected = json.loads(shared_file("data/expected.json").read_bytes())
-    served = await container(backend="lexical", mode="contains")
+    served = await sidecar(backend="lexical", mode="contains")
     items = [{"output": row["answer"], "references": row["references"]} for row in rows]
     verdicts = await served.all(*items, method="reference")
     pairs = [(row["human"], v["score"] == 1) for row, v in zip(rows, verdicts, strict=True)]
@@ -53,11 +53,11 @@ async def test_contains_reproduces_the_published_substring_baseline(container):
 
 
 @pytest.fixture
-def replay(container, tmp_path):
+def replay(sidecar, tmp_path):
     def start(*records, text=None):
         path = tmp_path / "recorded.jsonl"
         path.write_bytes(text or "\n".join(map(json.dumps, records)).encode())
-        return container(backend="replay", file=path)
+        return sidecar(backend="replay", file=path)
 
     return start
 

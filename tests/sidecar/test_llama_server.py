@@ -35,12 +35,12 @@ def ready(url):
 
 
 async def test_llama_server_gives_a_verdict_and_each_of_its_failures(
-    container, llama_url, monkeypatch
+    sidecar, llama_url, monkeypatch
 ):
     async def judge(output="Paris.", key="right", **settings):
         monkeypatch.setenv("KEY", key)
         settings |= {"model": "any", "base_url": llama_url, "api_key_env": "KEY", "temperature": 0}
-        served = await container(backend="openai", **settings)
+        served = await sidecar(backend="openai", **settings)
         return await served.one({"input": "The capital of France?", "output": output}, explain=True)
 
     # Favouring the token `",` ends the reasoning early, which keeps the test short.

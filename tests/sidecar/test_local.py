@@ -13,7 +13,7 @@ from judgesvc_sidecar.backends import load
 from judgesvc_sidecar.protocol import Method
 from judgesvc_sidecar.settings import LocalSettings, SettingsError
 from judgesvc_sidecar.t5 import cache, convert
-from tests.sidecar.helpers import until
+from tests.support.running import until
 
 HAMLET = {"input": "Who wrote Hamlet?", "references": ["William Shakespeare"]}
 OUT_OF_SCOPE = {"abstain": "out_of_scope"}
@@ -28,8 +28,8 @@ def model():
 
 
 @pytest.fixture
-async def grade(container, model):
-    served = await container(model)
+async def grade(sidecar, model):
+    served = await sidecar(model)
 
     def one(output, method="reference", template="correctness", **fields):
         item = HAMLET | {"output": output} | fields
@@ -156,8 +156,8 @@ def tiny(model, tmp_path):
     return LocalSettings(model=str(folder), cache_dir=tmp_path / "cache", threads=1)
 
 
-async def test_a_folder_is_a_model_with_its_own_version(container, model, tiny):
-    served = await container(load(tiny))
+async def test_a_folder_is_a_model_with_its_own_version(sidecar, model, tiny):
+    served = await sidecar(load(tiny))
     health = await served.health()
     assert health["model"] == "tiny"
     assert health["version"] != model.version

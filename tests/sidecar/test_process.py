@@ -17,9 +17,10 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from typer.testing import CliRunner
 
 from judgesvc.cli.sidecar import app
-from tests.sidecar.helpers import request, until
+from tests.sidecar.helpers import request
 from tests.support.needs import ROOT
 from tests.support.provider import judgement
+from tests.support.running import until
 
 COMMAND = ["-c", "from judgesvc.cli.sidecar import app; app()", "--port", "0"]
 
