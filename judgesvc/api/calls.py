@@ -46,6 +46,7 @@ def rpc(*any_of: Role, with_context: bool = False) -> Callable[[Handler], Handle
             try:
                 async with aclosing(begin(self, request, context)) as replies:
                     async for reply in replies:
+                        _caller(self.service, context)  # A stream must not outlive its token.
                         yield reply
             except Exception as error:
                 await _abort(context, method, error)

@@ -10,9 +10,12 @@ from grpc_reflection.v1alpha import reflection
 from judgesvc.api.access import AccessServicer
 from judgesvc.api.calls import Servicer
 from judgesvc.api.capture import CaptureServicer
+from judgesvc.api.check import CheckServicer
 from judgesvc.api.judge import JudgeServicer
+from judgesvc.api.labels import LabelServicer
 from judgesvc.api.tls import grpc_credentials
 from judgesvc.api.tracing import Tracing
+from judgesvc.api.trust import TrustServicer
 from judgesvc.api.verdicts import VerdictServicer
 from judgesvc.config.access import TlsConfig
 from judgesvc.core.errors import InvalidInput
@@ -44,9 +47,12 @@ class GrpcServer:
         )
         self._names = [
             self._add("judge", JudgeServicer(service, self._tracing, self._stop_streams)),
+            self._add("check", CheckServicer(service)),
             self._add("access", AccessServicer(service)),
             self._add("verdicts", VerdictServicer(service)),
             self._add("capture", CaptureServicer(service)),
+            self._add("trust", TrustServicer(service)),
+            self._add("labels", LabelServicer(service)),
         ]
         health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
         standard = [health.SERVICE_NAME, reflection.SERVICE_NAME]

@@ -33,7 +33,7 @@ class TrustServicer(Servicer):
             file = None
             if first.HasField("file"):
                 file = await receive_file(first, parts)
-            elif first.rows or await anext(parts, None):
+            elif first.rows or await anext(parts, first) is not first:
                 raise InvalidInput("rows need `file` to be set in the first message")
             work = asyncio.create_task(trust.validate(judges, file, first.label_set, advance))
             try:

@@ -62,7 +62,7 @@ async def judges(
 
     records = []
     for status in registry.subjects:
-        record = {"judge": status.judge, "method": methods.get(status.judge)}
+        record: dict[str, Any] = {"judge": status.judge, "method": methods.get(status.judge)}
         record |= msgspec.to_builtins(status) | {"validation_state": registry.validation_state}
         if judge:
             record["timeline"] = [event for event in events if event["segment"] == status.segment]

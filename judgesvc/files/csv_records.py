@@ -18,6 +18,7 @@ from judgesvc.files.records import (
     Records,
     bounded_lines,
     is_utf8,
+    name_of,
     open_text,
 )
 
@@ -74,7 +75,7 @@ def read_csv(path: Path, wanted: Set[str]) -> Records:
         # A header typed as `a, b, c` means that the space after each delimiter is not data.
         line = top[header.position]
         spaced = 0 < line.count(delimiter) == line.count(delimiter + " ")
-        yield from _Table(path, lines, delimiter, spaced).records()
+        yield from _Table(name_of(path), lines, delimiter, spaced).records()
 
 
 def _split(line: str, delimiter: str) -> list[str]:
@@ -95,8 +96,8 @@ def _find_dialect(top: Sequence[str], wanted: Set[str]) -> tuple[str, Header] | 
 
 
 class _Table:
-    def __init__(self, path: Path, lines: _Lines, delimiter: str, spaced: bool) -> None:
-        self._path, self._lines, self._delimiter = path, lines, delimiter
+    def __init__(self, name: str, lines: _Lines, delimiter: str, spaced: bool) -> None:
+        self._name, self._lines, self._delimiter = name, lines, delimiter
         self._reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=spaced, strict=True)
         self._reread = 0
         try:
@@ -107,7 +108,7 @@ class _Table:
             raise InvalidInput(f"{self._place()}: {NOT_UTF8}")
 
     def _place(self) -> str:
-        return f"{self._path} line {self._lines.number}"
+        return f"{self._name} line {self._lines.number}"
 
     def records(self) -> Records:
         while True:
@@ -158,9 +159,9 @@ class _Table:
             return _BAD_QUOTES
         mark = "a tab" if self._delimiter == "\t" else f"a '{self._delimiter}'"
         advice = (
-            f"put quotes around a cell that holds {mark}, and end no row with a spare one"
+            f"quote any cell that holds {mark}, or remove the extra cells"
             if count > width
-            else f"give empty cells {mark} too, and put quotes around a cell with a line break"
+            else f"keep {mark} for each empty cell, and quote any cell with a line break"
         )
         extent = f" (to line {self._lines.number + len(taken) - 1})" if len(taken) > 1 else ""
         cells = "1 cell" if count == 1 else f"{count} cells"

@@ -1,6 +1,7 @@
 """What every reader yields, and the limits that they share."""
 
 import io
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -47,7 +48,8 @@ Records = Iterator[Record | BadRow]
 
 
 def name_of(path: Path) -> str:
-    return "stdin" if path == STDIN else str(path)
+    """The file's name as text that can be written anywhere, whatever the locale made of it."""
+    return "stdin" if path == STDIN else os.fsencode(path).decode(errors="replace")
 
 
 def open_text(path: Path, newline: str | None) -> TextIO:

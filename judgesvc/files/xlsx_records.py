@@ -17,7 +17,7 @@ from openpyxl.utils.escape import unescape
 
 from judgesvc.core.errors import InvalidInput, nearest_hint
 from judgesvc.files.header import HEADER_SEARCH_ROWS, Header, find_header, is_filler
-from judgesvc.files.records import Record, Records, Unreadable
+from judgesvc.files.records import Record, Records, Unreadable, name_of
 
 MAX_UNPACKED_BYTES = 512 * 2**20
 _DAMAGED = (
@@ -57,7 +57,7 @@ def _records(path: Path, book: Any, sheet: str | None, wanted: Set[str]) -> Reco
     if not chosen:
         return
     title, header = chosen
-    where = f"{path}#{title}" if len(book.worksheets) > 1 else path
+    where = name_of(path) + (f"#{title}" if len(book.worksheets) > 1 else "")
     width = len(header.names)
     merges = _merged_downwards(book[title])
     spanning: dict[int, tuple[int, str | Unreadable]] = {}

@@ -5,7 +5,7 @@ from pathlib import Path
 import msgspec
 
 from judgesvc.files.dataset import load_dataset
-from judgesvc.files.records import Record, Records
+from judgesvc.files.records import Record, Records, name_of
 
 
 def read_dataset(path: Path) -> Records:
@@ -22,4 +22,4 @@ def read_dataset(path: Path) -> Records:
             **msgspec.to_builtins(sample.item()),
         }
         cells = [list(cell) if isinstance(cell, tuple) else cell for cell in columns.values()]
-        yield Record(f"{path} line {sample.line}", tuple(columns), cells)
+        yield Record(f"{name_of(path)} line {sample.line}", tuple(columns), cells)

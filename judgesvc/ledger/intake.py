@@ -9,7 +9,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 from sqlalchemy import Connection, exists, func, select
 
-from judgesvc.core import conversation
 from judgesvc.core.errors import Conflict, InvalidInput, NotFound
 from judgesvc.core.item import Item, Request, check_identifier, check_identifiers
 from judgesvc.core.vocabulary import OutcomeKind, Source
@@ -19,8 +18,9 @@ from judgesvc.ledger.content import Content
 from judgesvc.ledger.journal import Journal
 from judgesvc.ledger.records import ItemRecord, canonical, digest_of
 from judgesvc.ledger.rubric import Rubric
+from judgesvc.ledger.shape import check_item
 from judgesvc.ledger.views import Imported
-from judgesvc.ledger.vocabulary import Closure, ItemOrigin, LabelType, RubricStage
+from judgesvc.ledger.vocabulary import Closure, ItemOrigin, RubricStage
 from judgesvc.store import dialect, texts, verdicts
 from judgesvc.store.tables import base
 from judgesvc.store.tables.ledger import items
@@ -50,15 +50,6 @@ class NewItem(Struct, frozen=True, kw_only=True):
     @property
     def name(self) -> str:
         return self.item.id or self.request_id
-
-
-def check_item(item: Item, label_type: LabelType) -> None:
-    if item.messages:
-        conversation.render(item)
-    elif item.output is None:
-        raise InvalidInput("output is missing; give the answer to label, or messages")
-    if label_type is LabelType.PAIRWISE and None in (item.output, item.output_b):
-        raise InvalidInput("a pairwise rubric needs both output and output_b")
 
 
 def add_items(

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Collection
 from contextlib import AsyncExitStack, suppress
+from operator import attrgetter
 from typing import Protocol
 
 import structlog
@@ -20,6 +21,7 @@ from judgesvc.service.background import Background
 from judgesvc.service.capture import Capture
 from judgesvc.service.catalogue import catalogue
 from judgesvc.service.fleet import Fleet
+from judgesvc.service.ledger import Ledger
 from judgesvc.service.roster import build_judges, sidecars_behind
 from judgesvc.service.runtime import Runtime
 from judgesvc.service.trust import Trust
@@ -27,7 +29,15 @@ from judgesvc.service.verdicts import VerdictLog
 
 SHARE_SPENDING_EVERY_S = 1.0
 # These are bound when the process starts.
-NEEDS_A_RESTART = ("store", "listen", "tls", "log", "tracing")
+NEEDS_A_RESTART = (
+    "store",
+    "listen",
+    "tls",
+    "log",
+    "tracing",
+    "access.open",
+    "limits.max_connection_age_s",
+)
 
 log = structlog.get_logger()
 
@@ -47,7 +57,13 @@ class Service:
         self.verdicts = VerdictLog(runtime)
         self.trust = Trust(runtime, self.verdicts)
         self.capture = Capture(runtime)
-        self._capabilities: tuple[Capability, ...] = (self.verdicts, self.trust, self.capture)
+        self.ledger = Ledger(runtime, self.trust)
+        self._capabilities: tuple[Capability, ...] = (
+            self.verdicts,
+            self.trust,
+            self.capture,
+            self.ledger,
+        )
         runtime.grader.record = self.verdicts.record
         runtime.registry.register(self.fleet)
         ProcessCollector(registry=runtime.registry)
@@ -67,7 +83,8 @@ class Service:
         """Start the sidecars of the judges in `grading`, or of all. On failure, `close` too."""
         runtime, config = self.runtime, self.runtime.config
         sidecars = config.sidecars if grading is None else sidecars_behind(config, grading)
-        if sidecars:
+        runtime.grades = bool(sidecars)
+        if runtime.grades:
             check_backends(config)
         self._opened.push_async_callback(asyncio.to_thread, runtime.store.close)
         await runtime.start()
@@ -94,7 +111,7 @@ class Service:
     async def reload(self, config: Config) -> None:
         """Switch config. Calls under way finish on the old one, which stays if this raises."""
         for key in NEEDS_A_RESTART:
-            if getattr(config, key) != getattr(self.runtime.config, key):
+            if attrgetter(key)(config) != attrgetter(key)(self.runtime.config):
                 raise InvalidInput(f"{key}: a change needs a restart; restart, or put it back")
         check_backends(config)
         await self._adopt(config, config.sidecars)

@@ -28,6 +28,8 @@ class Runtime:
         """Replaced on reload, so read it each time."""
         self.embedded = embedded
         """True under a one-off command, which runs no periodic job."""
+        self.grades = True
+        """False under a command that grades nothing, and so needs no key or redactor."""
         self.on_reload: list[Callable[[], object]] = []
         self.store = Store(config.store_url)
         self.registry = CollectorRegistry()

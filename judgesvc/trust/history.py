@@ -37,7 +37,7 @@ def keyed(subject: Subject, version: Version | None) -> dict[str, str]:
     return asdict(subject) | asdict(version or Version("", "", ""))
 
 
-def key_of(row: Row[Any]) -> tuple[Subject, Version]:
+def key_of(row: Any) -> tuple[Subject, Version]:
     subject = Subject(row.judge, row.metric, row.segment)
     return subject, Version(row.model, row.prompt_sha, row.eval_ver)
 
@@ -110,9 +110,9 @@ def _excerpt(item: Item) -> Excerpt:
         return text if len(text) <= EXCERPT_CHARS else text[:EXCERPT_CHARS] + "…"
 
     seen = render(item, Target.LAST_TURN)
-    sides = (side and start(side) for side in (seen.input, seen.output, seen.output_b))
+    asked, first, second = (side and start(side) for side in (seen.input, seen.output, seen.output_b))
     references = tuple(map(start, item.references[:EXCERPT_REFERENCES]))
-    return Excerpt(item.id or None, *sides, references=references)
+    return Excerpt(item.id or None, asked, first, second, references)
 
 
 def note(
@@ -130,7 +130,7 @@ def note(
     connection.execute(statement.values(values))
 
 
-def events(connection: Connection, limit: int, **matching: str) -> list[Event]:
+def events(connection: Connection, /, limit: int, **matching: str) -> list[Event]:
     """The timeline, newest first, of the entries whose columns equal `matching`."""
     query = select(timeline).filter_by(**matching).order_by(timeline.c.seq.desc()).limit(limit)
     return [msgspec.convert(row._asdict(), Event) for row in connection.execute(query)]

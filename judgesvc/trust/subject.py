@@ -35,6 +35,13 @@ def is_known(version: Version) -> bool:
     return all((version.model, version.eval_ver)) and UNKNOWN not in version.model.split("+")
 
 
+def has_told_version(judge: Judge) -> bool:
+    """Whether each of its containers has named both a model and a version, if only in a probe."""
+    if judge.seat:
+        return UNKNOWN not in judge.seat.last_known()
+    return all(map(has_told_version, judge.seats))
+
+
 def version_key(version: Version) -> str:
     """A version as one value to store it under."""
     return f"{version.eval_ver}:{version.prompt_sha}:{version.model}"

@@ -170,6 +170,21 @@ async def test_the_table_fits_the_terminal(grade, monkeypatch, width):
     assert lines[4] == "  ↳ out_of_scope"
 
 
+async def test_a_question_with_several_answers_is_shown_once_and_in_full(grade):
+    questions = ["who played major hochstetter in hogan's heroes", "who wrote the art of war"]
+    rows = [{"input": q, "output": a, "references": "R"} for q in questions for a in ("good", "x")]
+    lines = (await grade(rows, form=Format.TABLE)).out.splitlines()
+    assert [" ".join(line.split()) for line in lines[2:]] == [
+        f"{questions[0]} (reference: R)",
+        "row-1 good pass 1.00",
+        "row-2 x fail 0.00",
+        "",
+        f"{questions[1]} (reference: R)",
+        "row-3 good pass 1.00",
+        "row-4 x fail 0.00",
+    ]
+
+
 async def test_concurrency_bounds_the_rows_in_flight(grade, container):
     async def wait_for_company(item, request):
         await until(lambda: container.most_active >= 3)

@@ -22,11 +22,11 @@ class FakeContainer:
     """`judge(item, request)` gives one verdict's fields, or a failure's if it has `cause`.
 
     `respond(body, http_request)`, when set, may return a whole response instead. Both may be
-    coroutines, and may be changed at any time.
+    coroutines, and may be changed at any time. `health` does for probes what `respond` does.
     """
 
     def __init__(self, judge=by_output, *, model="fake", version="1", max_batch=1):
-        self.judge, self.respond = judge, None
+        self.judge, self.respond, self.health = judge, None, None
         self.model, self.version, self.max_batch = model, version, max_batch
         self.health_status, self.health_tells_version = 200, True
         self.requests, self.headers = [], []
@@ -65,7 +65,9 @@ class FakeContainer:
     async def stop(self):
         await self._runner.cleanup()
 
-    async def _health(self, _):
+    async def _health(self, http_request):
+        if self.health:
+            return self.health(None, http_request)
         told = {"model": self.model, "version": self.version} if self.health_tells_version else {}
         return web.json_response(told | {"max_batch": self.max_batch}, status=self.health_status)
 

@@ -1,16 +1,23 @@
 """How a result is shown in a table and in CSV."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import groupby
 from typing import Any
 
 from judgesvc.cli.output import Column, Format, RecordWriter, stdout
-from judgesvc.cli.output.table import DETAIL
+from judgesvc.cli.output.table import DETAIL, GROUP
 from judgesvc.core.vocabulary import OutcomeKind
 from judgesvc.files import BadRow, Row
 
 _WIDE_TERMINAL = 110
 _SAMPLE_ROWS = 200
-_COLOURS = {"pass": "green", "fail": "red", "abstained": "yellow", "fault": "magenta"}
+_COLOURS = {
+    "pass": "green",
+    "fail": "red",
+    "abstained": "yellow",
+    "fault": "magenta",
+    "error": "magenta",
+}
 CSV_COLUMNS = (
     *("id", "judge", "outcome", "pass", "score", "level", "winner"),
     *("reason", "missing", "status", "cause", "error", "explanation"),
@@ -21,30 +28,63 @@ CSV_COLUMNS = (
 )
 
 
-def writer_for(
-    form: Format, pairs: bool, preview: Sequence[Row | BadRow], to: Callable[[str], object]
-) -> RecordWriter:
-    if form is not Format.TABLE:
-        return RecordWriter(form, CSV_COLUMNS, to=to)
-    sample = [_texts(row) for row in preview[:_SAMPLE_ROWS]]
-    # With no rows to measure, the texts share whatever room there is.
-    room = 0 if sample else stdout.width
-    titles = {"input": "question", "output": "answer A" if pairs else "answer"}
-    if pairs:
-        titles["output_b"] = "answer B"
-    elif stdout.width >= _WIDE_TERMINAL and any(texts["references"] for texts in sample):
+class ResultWriter(RecordWriter):
+    """Writes each result as it is, or in a table beside the texts that were graded."""
+
+    def __init__(
+        self,
+        form: Format,
+        pairs: bool,
+        preview: Sequence[Row | BadRow],
+        to: Callable[[str], object],
+    ) -> None:
+        sample = [_texts(row) for row in preview[:_SAMPLE_ROWS]]
+        # Where answers share a question, it is shown once and in full, above them.
+        questions = [question for question, _ in groupby(texts["input"] for texts in sample)]
+        self._by_question = any(questions) and 2 * len(questions) <= len(sample)
+        self._as_table = form is Format.TABLE
+        columns = (
+            _table_columns(sample, pairs, self._by_question) if self._as_table else CSV_COLUMNS
+        )
+        super().__init__(form, columns, sample=sample, to=to)
+
+    def add(self, row: Row | BadRow, result: Mapping[str, Any]) -> None:
+        if not self._as_table:
+            self.write(result)
+            return
+        line = _texts(row) | _verdict_cells(result)
+        if self._by_question and isinstance(row, Row):
+            line[GROUP] = _cut(line["input"] or "(no question)", 2 * stdout.width)
+            if line["references"]:
+                line[GROUP] += f"  (reference: {_cut(line['references'], stdout.width // 2)})"
+        self.write(line)
+
+
+def _cut(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def _table_columns(
+    sample: Sequence[Mapping[str, Any]], pairs: bool, by_question: bool
+) -> list[Column]:
+    titles = {} if by_question else {"input": "question"}
+    titles |= {"output": "answer A", "output_b": "answer B"} if pairs else {"output": "answer"}
+    has_room = stdout.width >= _WIDE_TERMINAL and not (pairs or by_question)
+    if has_room and any(texts["references"] for texts in sample):
         titles["references"] = "reference"
-    columns = [
-        Column("id", shorten=True, width=0 if sample else 12, style=lambda _: "dim"),
-        *(Column(key, title, shorten=True, width=room) for key, title in titles.items()),
+    # With no rows to measure, the texts share whatever room there is.
+    id_width, text_width = (0, 0) if sample else (12, stdout.width)
+    id_title = "question / id" if by_question else "id"
+    return [
+        Column("id", id_title, shorten=True, width=id_width, style=lambda _: "dim"),
+        *(Column(key, title, shorten=True, width=text_width) for key, title in titles.items()),
         Column("verdict", width=len(OutcomeKind.ABSTAINED), style=_colour),
         *([] if pairs else [Column("score", right=True)]),
     ]
-    return RecordWriter(form, columns, sample=sample, to=to)
 
 
 def _colour(line: Mapping[str, Any]) -> str:
-    return _COLOURS.get(line["verdict"], "magenta" if line["verdict"] == "error" else "cyan")
+    return _COLOURS.get(line["verdict"].split()[0], "cyan")
 
 
 def _texts(row: Row | BadRow) -> dict[str, Any]:
@@ -76,8 +116,8 @@ def cause_of(result: Mapping[str, Any]) -> str:
     return f"{result['reason']} ({', '.join(details)})" if details else str(result["reason"])
 
 
-def table_line(row: Row | BadRow, result: Mapping[str, Any]) -> dict[str, Any]:
-    line = _texts(row)
+def _verdict_cells(result: Mapping[str, Any]) -> dict[str, Any]:
+    line: dict[str, Any] = {}
     if "error" in result:
         line["verdict"], line[DETAIL] = "error", result["error"]
     elif "reason" in result:

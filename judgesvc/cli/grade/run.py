@@ -1,6 +1,7 @@
 """One run of `judgesvc grade`: results to their place, progress, and the summary."""
 
 import asyncio
+import textwrap
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -10,13 +11,12 @@ from pathlib import Path
 from rich.text import Text
 
 from judgesvc.cli.grade.journal import Job, Journal, journal_path
-from judgesvc.cli.grade.layout import table_line, writer_for
+from judgesvc.cli.grade.layout import ResultWriter
 from judgesvc.cli.grade.pipeline import Graded, Pipeline, Status
 from judgesvc.cli.grade.source import Source
-from judgesvc.cli.grade.summary import Tally, rows
+from judgesvc.cli.grade.summary import NEXT_STEP, Tally, rows
 from judgesvc.cli.output import (
     Format,
-    RecordWriter,
     emit,
     note,
     plain,
@@ -31,6 +31,7 @@ from judgesvc.core.errors import InvalidInput, JudgesvcError
 from judgesvc.core.vocabulary import Method
 
 MAX_WARNINGS = 100
+_MARGIN = 15
 _FLUSH_EVERY_S = 0.05
 
 
@@ -61,7 +62,7 @@ class Run:
             with ExitStack() as closing:
                 to = self._open(self.out, closing) if self.out else emit
                 try:
-                    with writer_for(self.form, pairs, self.source.preview, to) as writer:
+                    with ResultWriter(self.form, pairs, self.source.preview, to) as writer:
                         await self._stream(client, writer)
                 except (asyncio.CancelledError, KeyboardInterrupt, JudgesvcError, OSError):
                     self._say_how_to_resume()
@@ -85,7 +86,7 @@ class Run:
         file = closing.enter_context(out.open("w", 1, encoding="utf-8", newline=""))
         return file.write
 
-    async def _stream(self, client: AsyncClient, writer: RecordWriter) -> None:
+    async def _stream(self, client: AsyncClient, writer: ResultWriter) -> None:
         flusher = asyncio.create_task(_keep_flushing(writer))
         with progress("Grading", self.source.expected_rows()) as bar:
 
@@ -104,15 +105,14 @@ class Run:
         if flusher.done():
             flusher.result()
 
-    def _record(self, graded: Graded, writer: RecordWriter) -> None:
+    def _record(self, graded: Graded, writer: ResultWriter) -> None:
         if self._journal and graded.status is Status.FINISHED:
             self._journal.add(graded.number, graded.result)
         self.tally.add(graded)
-        table = self.form is Format.TABLE
-        writer.write(table_line(graded.row, graded.result) if table else graded.result)
+        writer.add(graded.row, graded.result)
         if "error" not in graded.result:
             return
-        if table and not self.out and stdout.is_terminal and stderr.is_terminal:
+        if self.form is Format.TABLE and not self.out and stdout.is_terminal and stderr.is_terminal:
             return  # The table shows the error on the same screen.
         self._warnings += 1
         if self._warnings <= MAX_WARNINGS:
@@ -138,10 +138,14 @@ class Run:
         seconds = time.monotonic() - self._began
         note(f"\n{rows(self.tally.rows)}, judge {self.judge.name}, {seconds:.1f} s", "bold")
         for label, figures in lines:
-            stderr.print(Text.assemble((f"  {label:<13}", "dim"), plain(figures)))
+            # A command must stay on one line, to be copied; so must anything in a log.
+            wrap = stderr.is_terminal and label != NEXT_STEP
+            parts = textwrap.wrap(figures, max(stderr.width - _MARGIN, 20)) if wrap else [figures]
+            body = ("\n" + " " * _MARGIN).join(map(plain, parts))
+            stderr.print(Text.assemble((f"  {label}".ljust(_MARGIN), "dim"), body))
 
 
-async def _keep_flushing(writer: RecordWriter) -> None:
+async def _keep_flushing(writer: ResultWriter) -> None:
     while True:
         await asyncio.sleep(_FLUSH_EVERY_S)
         writer.flush()

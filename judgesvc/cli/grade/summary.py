@@ -8,6 +8,7 @@ from judgesvc.cli.grade.layout import cause_of
 from judgesvc.cli.grade.pipeline import Graded, Status
 from judgesvc.core.vocabulary import AbstainReason, FailureCause, FaultReason, OutcomeKind, Winner
 
+NEXT_STEP = "To validate"
 _MAX_JUDGES_LISTED = 5
 _CHECK = "run judgesvc check"
 _ADVICE: Mapping[str, str] = {
@@ -17,8 +18,8 @@ _ADVICE: Mapping[str, str] = {
     AbstainReason.OUT_OF_SCOPE: "this judge is not fit, or not validated, for these rows",
     FaultReason.UNREACHABLE: f"{_CHECK}; if it is slow, raise timeout_s or lower --concurrency",
     FaultReason.STATUS_NOT_OK: f"see the sidecar's log, and {_CHECK}",
-    FaultReason.SUBJECT_TOO_LARGE: "shorten these rows, or raise the sidecar's size limit",
-    FailureCause.RATE_LIMITED: "lower --concurrency, or set a rate limit on the sidecar",
+    FaultReason.SUBJECT_TOO_LARGE: "shorten these rows, or raise the sidecar's max_subject_bytes",
+    FailureCause.RATE_LIMITED: "lower --concurrency, or set the sidecar's rate_per_s",
     FailureCause.UPSTREAM_ERROR: "the provider failed; check base_url and model, or try later",
     FailureCause.UNAUTHORIZED: "check the sidecar's API key",
     FailureCause.CONTENT_FILTERED: "the provider's filter blocked these rows",
@@ -138,7 +139,7 @@ class Tally:
         if len(self._judges) > len(listed):
             yield "", "and others, named in each result's disclosure"
         if not all(validated for _, validated, _, _ in self._judges):
-            yield "Next", f"see if people agree with it: {validate}"
+            yield NEXT_STEP, validate
 
 
 def rows(count: int) -> str:

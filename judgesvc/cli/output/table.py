@@ -13,7 +13,9 @@ from judgesvc.cli.output.terminal import plain
 Record = Mapping[str, Any]
 DETAIL = "table.detail"
 """A record's key for a remark that goes on lines of its own, under the row."""
-_DIM = Style(dim=True)
+GROUP = "table.group"
+"""A record's key for a title that is shown once, above the neighbouring rows that share it."""
+_DIM, _BOLD = Style(dim=True), Style(bold=True)
 _GAP = "  "
 _MIN_SHORTENED_WIDTH = 8
 
@@ -64,6 +66,7 @@ class Table:
         self, columns: Sequence[Column], sample: Sequence[Record], width: int, colour: bool
     ) -> None:
         self._columns, self._width, self._colour = columns, width, colour
+        self._group: str | None = None
         self._widths = [
             max(
                 column.width,
@@ -100,18 +103,23 @@ class Table:
                 for column, width in zip(self._columns, self._widths, strict=True)
             ]
         )
-        return line + self._remark(record[DETAIL]) if record.get(DETAIL) else line
+        if record.get(DETAIL):
+            line += self._paragraph(f"↳ {record[DETAIL]}", "  ", _DIM)
+        if (group := record.get(GROUP)) and group != self._group:
+            line = ("\n" if self._group else "") + self._paragraph(group, "", _BOLD) + line
+        self._group = group
+        return line
 
-    def _remark(self, text: str) -> str:
+    def _paragraph(self, text: str, indent: str, style: Style) -> str:
         lines = textwrap.wrap(
             plain(text),
             max(self._width, 40),
-            initial_indent="  ↳ ",
-            subsequent_indent="    ",
+            initial_indent=indent,
+            subsequent_indent=indent * 2,
             break_long_words=False,
             break_on_hyphens=False,
         )
-        return "".join((_DIM.render(line) if self._colour else line) + "\n" for line in lines)
+        return "".join((style.render(line) if self._colour else line) + "\n" for line in lines)
 
     def _line(self, cells: Sequence[tuple[str, str]]) -> str:
         parts = []

@@ -110,7 +110,7 @@ def progress(label: str, total: int | None = None) -> Iterator[Progress]:
         # Results bound for the same terminal must pass above the bar; others must not be touched.
         redirect_stdout=sys.stdout.isatty(),
     ) as bar:
-        task = bar.add_task(plain(label), total=total, count="")
+        task = bar.add_task(plain(label), total=total, count=f"0 of {total:,}" if total else "")
         yield Progress(
             total,
             0.05,

@@ -12,7 +12,7 @@ from judgesvc.service.runtime import Runtime
 from judgesvc.service.trust.standing import Standings
 from judgesvc.service.trust.validation import Validator
 from judgesvc.trust import labels
-from judgesvc.trust.subject import is_known, metric_of
+from judgesvc.trust.subject import has_told_version, metric_of
 from judgesvc.trust.vocabulary import RunReason
 
 TICK_S = 2.0
@@ -37,7 +37,7 @@ class Schedule:
             cursor = await self._runtime.store.read(labels.cursor)
             for judge in list(self._runtime.grader.judges.values()):
                 version = self._standings.version(judge)
-                if is_known(version) and (reason := await self._reason(judge, version, cursor)):
+                if has_told_version(judge) and (reason := await self._reason(judge, version, cursor)):
                     began = time.time()
                     with suppress(Conflict):
                         await self._validator.on_stored([judge], reason)

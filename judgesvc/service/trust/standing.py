@@ -14,7 +14,7 @@ from judgesvc.service.runtime import Runtime
 from judgesvc.trust import changes, registry
 from judgesvc.trust.ladder import Policy
 from judgesvc.trust.run import RegistryStatus, SubjectStatus
-from judgesvc.trust.subject import Subject, is_known, metric_of
+from judgesvc.trust.subject import Subject, has_told_version, is_known, metric_of
 
 POLL_S = 0.5
 
@@ -95,7 +95,7 @@ class Standings:
     async def _announce_change(self, judge: Judge) -> None:
         version, standing = self.version(judge), self.snapshot.standing_of(judge)
         reconfigured = all(each.settings != judge.settings_digest for each in standing)
-        if is_known(version) and (self.has_heard(judge) or reconfigured):
+        if has_told_version(judge) and (self.has_heard(judge) or reconfigured):
             for subject in {each.subject for each in standing}:
                 await self.announce(subject, version)
 
@@ -138,10 +138,12 @@ class Standings:
 
     def statuses(self, judge: Judge) -> list[SubjectStatus]:
         versions = [self.version(stage) for stage in judge.stages]
-        if not is_known(versions[0]):
+        if not has_told_version(judge):
             # A silent sidecar is no sign of change: go by the settings until it speaks.
+            told = versions[0]
             for standing in self.snapshot.standing_of(judge):
-                if standing.settings == judge.settings_digest:
+                same_model = standing.version.model == told.model or not is_known(told)
+                if same_model and standing.settings == judge.settings_digest:
                     versions[0] = standing.version
         return self.snapshot.statuses(judge, versions)
 

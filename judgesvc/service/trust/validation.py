@@ -25,7 +25,7 @@ from judgesvc.trust.gating import Gating
 from judgesvc.trust.gold import GoldSet, assemble
 from judgesvc.trust.measure import Case, Measured, measure, screen
 from judgesvc.trust.run import Run
-from judgesvc.trust.subject import Scheme, Subject, is_known
+from judgesvc.trust.subject import Scheme, Subject, has_told_version, is_known
 from judgesvc.trust.vocabulary import RefusalCode, RunReason
 
 ROWS_PER_WRITE = 500
@@ -270,8 +270,9 @@ def _in_full(probed: Version, judge: Judge, found: evidence.Stored) -> Version:
     if latest is None or latest.version.prompt_sha != probed.prompt_sha:
         return probed
     version = latest.version
-    dated = version.eval_ver == probed.eval_ver and version.model.startswith(probed.model + "-")
-    return version if dated or not is_known(probed) else probed
+    same_model = not is_known(probed) or f"{version.model}-".startswith(f"{probed.model}-")
+    same_settings = version.eval_ver == probed.eval_ver or not has_told_version(judge)
+    return version if same_model and same_settings else probed
 
 
 def _with_offered_rows(case: Case, material: Material) -> Case:

@@ -1,0 +1,159 @@
+"""`ledger agreement`: the ledger's figures for labels that were made elsewhere."""
+
+import math
+from collections.abc import Sequence
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from judgesvc.cli.command import Where, command
+from judgesvc.cli.ledger.shared import JSON_FORMATS, app, figure, rows
+from judgesvc.cli.output import Column, Format, FormatOption, MapOption, emit, write_json
+from judgesvc.core.errors import InvalidInput
+from judgesvc.files import BadRow, ColumnMap, read_rows
+from judgesvc.files.columns import Mapped
+from judgesvc.files.fields import as_text
+from judgesvc.ledger.vocabulary import LabelType
+
+MAX_CLASSES = 256
+# What R, pandas and spreadsheets write for "no label". Any of them could also be a real label.
+PERHAPS_MISSING = frozenset({"na", "n/a", "#n/a", "nan", "null", "-"})
+
+
+class Scale(StrEnum):
+    NOMINAL = "nominal"
+    ORDINAL = "ordinal"
+
+
+@command(app)
+async def agreement(
+    where: Where,
+    file: Annotated[Path, typer.Argument(help="Rows with `annotators`, a map of name to label.")],
+    scale: Annotated[
+        Scale, typer.Option("--type", case_sensitive=False, help="Whether labels have an order.")
+    ] = Scale.NOMINAL,
+    labels: Annotated[
+        str | None,
+        typer.Option(metavar="A,B,C", help="Every label, in order. Ordinal words need it."),
+    ] = None,
+    annotators: Annotated[
+        list[str] | None,
+        typer.Option("--annotator", metavar="COLUMN", help="One person's labels. May repeat."),
+    ] = None,
+    missing: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TEXT", help="A cell that means no label, such as NA. May repeat."),
+    ] = None,
+    maps: MapOption = None,
+    form: FormatOption = Format.TABLE,
+) -> None:
+    """Measure agreement in any file of labels. It needs no texts, store or service."""
+    from judgesvc.ledger.agreement import as_float, figures  # numpy would slow the other commands.
+
+    named = (Mapped("annotators", name, name) for name in dict.fromkeys(annotators or ()))
+    columns = ColumnMap((*ColumnMap.parse(maps).entries, *named))
+    declared = [name.strip() for name in labels.split(",")] if labels else []
+    votes, spellings = _read_votes(file, columns, declared, set(map(_key, missing or ())))
+    classes = list(spellings) if declared else _in_order(spellings, scale)
+    if not any(len(row) > 1 for row in votes):
+        raise InvalidInput(f"no row of {file} has the labels of two annotators")
+    found = figures(votes, classes, LabelType(scale))
+    report = _defined(
+        type=scale,
+        rows=len(votes),
+        items=found.items,
+        annotators=len({name for row in votes for name in row}),
+        labels=sum(map(len, votes)),
+        alpha=as_float(found.alpha),
+        weighted_kappa=as_float(found.weighted_kappa),
+        classes=[
+            _defined(label=spellings.get(c.label, c.label), n=c.n, agreement=as_float(c.agreement))
+            for c in found.classes
+        ],
+    )
+    _print(report, form)
+
+
+def _read_votes(
+    file: Path, columns: ColumnMap, declared: Sequence[str], missing: set[str]
+) -> tuple[list[dict[str, tuple[str, ...]]], dict[str, str]]:
+    """Each row's labels by annotator, and how each label was first spelled."""
+    spellings = {_key(name): name for name in declared}
+    votes = []
+    for row in read_rows(file, columns, ("annotators",), ("annotators",)):
+        if isinstance(row, BadRow):
+            raise InvalidInput(str(row))
+        given = {}
+        for name, value in row.values.get("annotators", {}).items():
+            try:
+                text = as_text(value).strip()
+                if (key := _key(text)) and key not in missing:
+                    if key not in spellings:
+                        _check_new_label(text, declared, len(spellings))
+                    spellings.setdefault(key, text)
+                    given[name.strip()] = (key,)
+            except InvalidInput as error:
+                raise InvalidInput(f"{row.place}: annotators.{name} {error}") from None
+        votes.append(given)
+    return votes, spellings
+
+
+def _check_new_label(text: str, declared: Sequence[str], known: int) -> None:
+    if declared or text.casefold() in PERHAPS_MISSING:
+        raise InvalidInput(
+            f"is {text[:40]!r}; list it in --labels if it is a label, or else give it as --missing"
+        )
+    if known == MAX_CLASSES:
+        raise InvalidInput(f"is one label too many; the limit is {MAX_CLASSES} different ones")
+
+
+def _number(text: str) -> float | None:
+    try:
+        number = float(text)
+    except ValueError:
+        return None
+    return number if math.isfinite(number) else None
+
+
+def _key(text: str) -> str:
+    """Equal for labels that differ only in letter case, or as 3 does from 3.0."""
+    number = _number(text)
+    return text.strip().casefold() if number is None else as_text(number)
+
+
+def _in_order(spellings: dict[str, str], scale: Scale) -> list[str]:
+    if scale is Scale.NOMINAL:
+        return sorted(spellings)
+    if words := [text for key, text in spellings.items() if _number(key) is None]:
+        raise InvalidInput(
+            f"the label {words[0][:40]!r} is no number, so its place is unknown; "
+            "give the order, as in --labels wrong,partly_right,right"
+        )
+    levels = sorted(map(float, spellings))
+    if levels and all(map(float.is_integer, levels)) and levels[-1] - levels[0] < MAX_CLASSES:
+        # A level that nobody used still lies between its neighbours.
+        return [str(level) for level in range(int(levels[0]), int(levels[-1]) + 1)]
+    return [as_text(level) for level in levels]
+
+
+def _defined(**parts: Any) -> dict[str, Any]:
+    return {name: part for name, part in parts.items() if part is not None}
+
+
+def _print(report: dict[str, Any], form: Format) -> None:
+    if form in JSON_FORMATS:
+        write_json(report, form)
+    elif form is Format.CSV:
+        columns = ("label", "n", "agreement", "alpha", "weighted_kappa")
+        rows([report | each for each in report["classes"]], form, columns)
+    else:
+        ordinal = report["type"] is Scale.ORDINAL
+        kappa = f", weighted κ {figure(report.get('weighted_kappa'))}" if ordinal else ""
+        emit(
+            f"{report['type']} α {figure(report.get('alpha'))}{kappa}, on {report['items']} of "
+            f"{report['rows']} rows, by {report['annotators']} annotators\n\n"
+        )
+        classes = [c | {"agreement": figure(c.get("agreement"))} for c in report["classes"]]
+        rows(classes, form, (Column("label", "class"), "n", "agreement"))

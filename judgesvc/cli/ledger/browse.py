@@ -1,0 +1,176 @@
+"""`ledger status`, `items`, `history`, `export` and `verify`."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from typing import Annotated, Any
+
+import typer
+
+from judgesvc.cli.command import Exit, Where, command
+from judgesvc.cli.ledger.shared import (
+    JSON_FORMATS,
+    BatchOption,
+    ItemArgument,
+    RubricArgument,
+    app,
+    flat,
+    ledger,
+    rows,
+)
+from judgesvc.cli.output import (
+    Column,
+    Format,
+    FormatOption,
+    RecordWriter,
+    emit,
+    note,
+    plain,
+    progress,
+    write_json,
+)
+from judgesvc.files import ITEM_FIELDS
+from judgesvc.ledger.vocabulary import TaskState
+from judgesvc.v1 import ledger_pb2 as pb
+from judgesvc.wire.ledger import to_message, to_plain
+
+PAGE = 500
+STAGES_OF_WORK = {
+    "labelling": (TaskState.UNASSIGNED, TaskState.BLIND_LABELING),
+    "to_adjudicate": (
+        TaskState.AGREEMENT_CANDIDATE,
+        TaskState.DISPUTED,
+        TaskState.ABSTAINED,
+        TaskState.ADJUDICATING,
+    ),
+    "accepted": (TaskState.ACCEPTED,),
+    "excluded": (TaskState.EXCLUDED,),
+}
+
+
+@command(app)
+async def status(where: Where, form: FormatOption = Format.TABLE) -> None:
+    """Show how far each batch is."""
+    async with ledger(where) as stub:
+        overview = to_plain(await stub.GetLedgerOverview(pb.GetLedgerOverviewRequest()))
+    if form in JSON_FORMATS:
+        write_json(overview, form)
+        return
+    batches = [
+        batch | {name: sum(batch["states"][s] for s in of) for name, of in STAGES_OF_WORK.items()}
+        for batch in overview["batches"]
+    ]
+    rows(batches, form, ("rubric", "stage", "batch", "items", *STAGES_OF_WORK, "closed"))
+    if not batches:
+        note("The ledger is empty. Start with `judgesvc ledger import FILE --rubric FILE`.")
+
+
+@command(app)
+async def items(
+    where: Where,
+    rubric: Annotated[
+        str, typer.Argument(metavar="[RUBRIC]", show_default=False, help="Only this rubric.")
+    ] = "",
+    batch: BatchOption = "",
+    state: Annotated[
+        TaskState | None, typer.Option(case_sensitive=False, help="Only items in this state.")
+    ] = None,
+    form: FormatOption = Format.TABLE,
+) -> None:
+    """List items with their states and canonical labels."""
+    selection = to_message(pb.ItemSelection, rubric=rubric, batch=batch, state=state, limit=PAGE)
+    columns = ("item_id", "name", "rubric", "batch", "state", "labels", "closure")
+    async with ledger(where) as stub:
+
+        async def page() -> Sequence[Any]:
+            reply = await stub.ListLedgerItems(pb.ListLedgerItemsRequest(selection=selection))
+            return list(reply.items)
+
+        with RecordWriter(form, columns) as out:
+            async for item in _paged(page, selection):
+                out.write(item if form in JSON_FORMATS else flat(item))
+
+
+@command(app)
+async def export(
+    where: Where,
+    rubric: RubricArgument = "",
+    batch: BatchOption = "",
+    form: FormatOption = Format.JSONL,
+) -> None:
+    """Print decided items with their canonical and blind labels, under pseudonyms."""
+    selection = pb.ItemSelection(rubric=rubric, batch=batch, limit=PAGE)
+    texts = ITEM_FIELDS[1:] if form is Format.CSV else ("input", "output")
+    columns = ["id", *(Column(text, shorten=True) for text in texts), "label", "annotators"]
+    async with ledger(where) as stub:
+
+        async def page() -> Sequence[Any]:
+            reply = await stub.ExportLabels(pb.ExportLabelsRequest(selection=selection))
+            return list(reply.labels)
+
+        with RecordWriter(form, columns) as out:
+            async for label in _paged(page, selection):
+                item = label.pop("item", {})
+                out.write({"id": label["item_id"]} | item | label)
+
+
+async def _paged(
+    page: Callable[[], Awaitable[Sequence[Any]]], selection: pb.ItemSelection
+) -> AsyncIterator[dict[str, Any]]:
+    while found := await page():
+        for message in found:
+            record = to_plain(message)
+            selection.after = record.pop("position")
+            yield record
+
+
+@command(app)
+async def history(where: Where, item: ItemArgument, form: FormatOption = Format.TABLE) -> None:
+    """Show one item's whole history: each label, decision and receipt."""
+    async with ledger(where) as stub:
+        found = to_plain(await stub.GetItemHistory(pb.GetItemHistoryRequest(item=item)))
+    if form in JSON_FORMATS:
+        write_json(found, form)
+        return
+    columns = ("at", "kind", "who", "labels", Column("detail", shorten=True))
+    if form is Format.CSV:
+        every = [task | _told(event) for task in found["tasks"] for event in task["events"]]
+        rows(every, form, ("rubric", "item_generation", *columns, "digest"))
+        return
+    for task in found["tasks"]:
+        closed = f", closed as {task['closure']}" if "closure" in task else ""
+        heading = f"{found['item_id']} generation {task['item_generation']} under {task['rubric']}"
+        emit(f"{plain(heading)}: {task['state']}{closed}\n")
+        if events := [_told(event) | {"at": event["at"][:19]} for event in task["events"]]:
+            rows(events, form, columns)
+
+
+def _told(event: dict[str, Any]) -> dict[str, Any]:
+    parts = [
+        "late" if event["late"] else "",
+        f"generation {event['generation']}" if event["kind"] == "receipt" else "",
+        event.get("outcome", "") if not event["labels"] else "",
+        event.get("abstain_reason", ""),
+        event.get("reason_code", ""),
+        *event["causes"],
+        *(f"“{span['quote']}”" for span in event["spans"] if "quote" in span),
+        *(f"{label}: {reason}" for label, reason in event["reasons"].items()),
+        event["rubric_gap"],
+        event["note"],
+    ]
+    return event | {"detail": "; ".join(filter(None, parts))}
+
+
+@command(app)
+async def verify(where: Where, form: FormatOption = Format.TABLE) -> None:
+    """Name each row that was edited, inserted or removed in SQL. Exits 1 if there is one."""
+    async with ledger(where) as stub:
+        with progress("Verifying"):
+            found = to_plain(await stub.VerifyLedger(pb.VerifyLedgerRequest()))
+    if form in JSON_FORMATS:
+        write_json(found, form)
+    elif found["findings"] or form is Format.CSV:
+        rows(found["findings"], form, ("kind", "table", "row", "detail"))
+    else:
+        anchored = found.get("checkpoint", 0)
+        emit(f"Intact: {found['records']} records, with the checkpoint at {anchored}.\n")
+    if not found["intact"]:
+        raise typer.Exit(Exit.REFUSED)

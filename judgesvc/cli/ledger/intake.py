@@ -1,0 +1,118 @@
+"""`ledger import` and `ledger sample`: put items before labelers."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from judgesvc.cli.command import Where, command
+from judgesvc.cli.ledger.item_file import read_items
+from judgesvc.cli.ledger.shared import app, ledger, read_rubric, show
+from judgesvc.cli.output import Format, FormatOption, MapOption, note, progress, warn
+from judgesvc.files import ColumnMap
+from judgesvc.ledger.rubric import Rubric
+from judgesvc.v1 import ledger_pb2 as pb
+from judgesvc.wire.ledger import to_message, to_plain
+
+ITEMS_PER_CALL = 1000
+BYTES_PER_CALL = 8 * 2**20
+COUNTS = ("added", "edited", "unchanged", "dual_track")
+
+RubricFile = Annotated[Path, typer.Option("--rubric", metavar="FILE", help="The rubric's file.")]
+
+
+@command(app, name="import")
+async def import_items(
+    where: Where,
+    file: Annotated[Path, typer.Argument(help="The items: CSV, JSON Lines, JSON or xlsx.")],
+    rubric_file: RubricFile,
+    batch: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The batch. Unset: the file's name.")
+    ] = None,
+    edit: Annotated[
+        bool,
+        typer.Option("--edit", help="Replace known items whose text changed, and label afresh."),
+    ] = False,
+    maps: MapOption = None,
+    form: FormatOption = Format.TABLE,
+) -> None:
+    """Register a rubric, and queue a file's items for labelling. A repeat adds nothing."""
+    text, rubric = read_rubric(rubric_file)
+    with progress("Reading"):
+        items = read_items(file, ColumnMap.parse(maps), rubric)
+    totals: Counter[str] = Counter()
+    async with ledger(where) as stub:
+        await stub.AddRubric(pb.AddRubricRequest(yaml=text))
+        with progress("Importing", total=len(items)) as bar:
+            for part in _parts(items):
+                request = pb.ImportItemsRequest(
+                    rubric=rubric.name, batch=batch or file.stem, items=part, allow_edits=edit
+                )
+                tally = to_plain((await stub.ImportItems(request)).tally)
+                totals.update({count: tally[count] for count in COUNTS})
+                bar.advance(len(part))
+    _report(tally | dict(totals), rubric, form)
+
+
+def _parts(items: Sequence[pb.NewLedgerItem]) -> Iterator[list[pb.NewLedgerItem]]:
+    part: list[pb.NewLedgerItem] = []
+    size = 0
+    for item in items:
+        part.append(item)
+        size += item.ByteSize()
+        if len(part) == ITEMS_PER_CALL or size > BYTES_PER_CALL:
+            yield part
+            part, size = [], 0
+    if part:
+        yield part
+
+
+@command(app)
+async def sample(
+    where: Where,
+    judge: Annotated[str, typer.Option(metavar="NAME", help="Whose retained verdicts.")],
+    rubric_file: RubricFile,
+    count: Annotated[int, typer.Option(min=1, max=10_000, help="How many to draw.")] = 100,
+    abstentions: Annotated[
+        bool, typer.Option("--abstentions", help="Draw only where the judge abstained.")
+    ] = False,
+    since: Annotated[
+        float | None,
+        typer.Option(min=0, max=10_000, metavar="DAYS", help="Only verdicts this recent."),
+    ] = None,
+    batch: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The batch. Unset: named for the judge.")
+    ] = None,
+    form: FormatOption = Format.TABLE,
+) -> None:
+    """Queue a random sample of retained production verdicts for labelling."""
+    text, rubric = read_rubric(rubric_file)
+    request = to_message(
+        pb.SampleVerdictsRequest,
+        rubric=rubric.name,
+        batch=batch,
+        judge=judge,
+        abstentions=abstentions,
+        count=count,
+        since=None if since is None else time.time() - since * 86_400,
+    )
+    async with ledger(where) as stub:
+        await stub.AddRubric(pb.AddRubricRequest(yaml=text))
+        tally = to_plain((await stub.SampleVerdicts(request)).tally)
+    if tally["added"] < count:
+        warn(f"only {tally['added']} such verdicts still had their text and were not yet taken")
+    _report(tally, rubric, form)
+
+
+def _report(tally: dict[str, Any], rubric: Rubric, form: Format) -> None:
+    show(tally, form)
+    if tally["rubric"] != rubric.reference:
+        warn(
+            f"{rubric.reference} is not the active generation, so these items are labelled under "
+            f"{tally['rubric']}; see `judgesvc ledger rubric --help`"
+        )
+    elif tally["added"] and form is Format.TABLE:
+        note("Give people tokens with `judgesvc ledger invite`, and run `judgesvc serve`.")

@@ -1,0 +1,81 @@
+"""Read a file of items to label."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from judgesvc.core.errors import InvalidInput
+from judgesvc.files import (
+    FIELDS,
+    ITEM_REQUIRED,
+    REQUEST_FIELDS,
+    BadRow,
+    ColumnMap,
+    Row,
+    read_rows,
+    to_request,
+)
+from judgesvc.files.fields import OTHER_NAMES, as_text
+from judgesvc.files.header import fold
+from judgesvc.ledger.rubric import Rubric
+from judgesvc.ledger.shape import check_item
+from judgesvc.ledger.vocabulary import LabelType
+from judgesvc.v1 import ledger_pb2 as pb
+from judgesvc.wire.items import item_to_proto
+
+MAX_METADATA_DEPTH = 4
+
+
+def read_items(path: Path, columns: ColumnMap, rubric: Rubric) -> list[pb.NewLedgerItem]:
+    """Every row, or an error that names the first bad one: a batch must have no silent gap."""
+    pairwise = rubric.label_type is LabelType.PAIRWISE
+    required = (*ITEM_REQUIRED, *(["output_b"] if pairwise else []))
+    names = [*FIELDS, *(name for others in OTHER_NAMES.values() for name in others)]
+    names += [entry.column for entry in columns.entries]
+    # A blinded column stays metadata even if it is also a segment or a group.
+    used = {fold(name) for name in names} - {fold(name) for name in rubric.blinded_fields}
+    items, places = [], dict[str, str]()
+    for number, row in enumerate(read_rows(path, columns, REQUEST_FIELDS, required), 1):
+        if isinstance(row, BadRow):
+            raise InvalidInput(str(row))
+        request = to_request(row, "")
+        # A row's number would name another item as soon as a row is added above it.
+        item = replace(request.item, id="") if row.id == f"row-{number}" else request.item
+        try:
+            check_item(item, rubric.label_type)
+            if item.id and (first := places.setdefault(item.id, row.place)) != row.place:
+                raise InvalidInput(f"its id is also that of {first}; give each row its own")
+            items.append(
+                pb.NewLedgerItem(
+                    item=item_to_proto(item),
+                    request_id=request.request_id,
+                    metadata=_metadata(row, used),
+                    group=request.group,
+                    segment=request.segment,
+                    source=path.name,
+                )
+            )
+        except InvalidInput as error:
+            raise InvalidInput(f"{row.place}: {error}") from None
+    return items
+
+
+def _metadata(row: Row, used: set[str]) -> dict[str, str]:
+    """The columns that are no field. The parts of an object get dotted names."""
+    others = {
+        name.strip(): value
+        for name, value in row.columns.items()
+        if fold(name) not in used and fold(name.partition(".")[0]) not in ("annotators", "")
+    }
+    segment = {f"segment.{key}": value for key, value in row.values.get("segment", {}).items()}
+    return dict(_leaves(others, "", MAX_METADATA_DEPTH)) | segment
+
+
+def _leaves(values: Mapping[str, Any], prefix: str, depth: int) -> Iterator[tuple[str, str]]:
+    for name, value in values.items():
+        if isinstance(value, Mapping) and depth:
+            yield from _leaves(value, f"{prefix}{name}.", depth - 1)
+        elif isinstance(value, str | int | float) and (text := as_text(value).strip()):
+            yield f"{prefix}{name}", text

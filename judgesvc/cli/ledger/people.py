@@ -1,0 +1,128 @@
+"""`ledger invite`, `person`, `people` and `forget`."""
+
+import asyncio
+from collections import defaultdict
+from typing import Annotated
+
+import typer
+
+from judgesvc.cli.command import Where, command
+from judgesvc.cli.connect import connect
+from judgesvc.cli.ledger.shared import app, ledger, rows, show
+from judgesvc.cli.output import Format, FormatOption, note
+from judgesvc.cli.token import SETTLE_S
+from judgesvc.core.errors import InvalidInput
+from judgesvc.core.identity import PrincipalKind, Role
+from judgesvc.v1 import access_pb2
+from judgesvc.v1 import ledger_pb2 as pb
+from judgesvc.v1.access_pb2_grpc import AccessServiceStub
+from judgesvc.v1.ledger_pb2_grpc import LedgerServiceStub
+from judgesvc.wire.access import PRINCIPAL_KIND, ROLE
+from judgesvc.wire.ledger import to_plain
+
+TeamOption = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The team, for rubrics with differentTeams.")
+]
+QualificationOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--qualification",
+        metavar="NAME",
+        help='A qualification held; these replace earlier ones. May repeat. "" for none.',
+    ),
+]
+
+
+@command(app)
+async def invite(
+    where: Where,
+    labelers: Annotated[
+        list[str] | None, typer.Argument(metavar="[NAME]...", help="People who will label.")
+    ] = None,
+    adjudicators: Annotated[
+        list[str] | None,
+        typer.Option("--adjudicator", metavar="NAME", help="Settles disputes. May repeat."),
+    ] = None,
+    leads: Annotated[
+        list[str] | None,
+        typer.Option("--lead", metavar="NAME", help="Gets the role admin. May repeat."),
+    ] = None,
+    team: TeamOption = None,
+    qualifications: QualificationOption = None,
+    form: FormatOption = Format.TABLE,
+) -> None:
+    """Make a personal token for each person, and print it, this once."""
+    roles = defaultdict(list)
+    for role, names in (
+        (Role.LABEL, labelers),
+        (Role.ADJUDICATE, adjudicators),
+        (Role.ADMIN, leads),
+    ):
+        for name in dict.fromkeys(names or ()):
+            roles[name].append(role)
+    if not roles:
+        raise InvalidInput("name someone, as in: judgesvc ledger invite ana ben --adjudicator cho")
+    made = []
+    try:
+        async with connect(where) as client:
+            for name in roles:
+                described = _description(name, team, qualifications)
+                await client.stub(LedgerServiceStub).DescribePerson(described)
+            for name, theirs in roles.items():
+                request = access_pb2.CreateTokenRequest(
+                    name=name,
+                    kind=PRINCIPAL_KIND.to_proto(PrincipalKind.PERSON),
+                    roles=map(ROLE.to_proto, theirs),
+                )
+                reply = await client.stub(AccessServiceStub).CreateToken(request)
+                made.append({"name": reply.token.name, "roles": theirs, "token": reply.secret})
+    finally:
+        if made:  # Even after a failure, since a secret cannot be shown later.
+            await asyncio.sleep(SETTLE_S)
+            rows(made, form, ("name", "roles", "token"))
+    note(
+        "Each person signs in to the console of `judgesvc serve` with their own token."
+        "\nEvery call to a service on this store needs a token."
+    )
+
+
+@command(app)
+async def person(
+    where: Where,
+    name: Annotated[str, typer.Argument(help="The name on their tokens.")],
+    team: TeamOption = None,
+    qualifications: QualificationOption = None,
+    form: FormatOption = Format.TABLE,
+) -> None:
+    """Record a person's team or qualifications."""
+    async with ledger(where) as stub:
+        reply = await stub.DescribePerson(_description(name, team, qualifications))
+    show(to_plain(reply.person), form)
+
+
+@command(app)
+async def people(where: Where, form: FormatOption = Format.TABLE) -> None:
+    """List people with their pseudonyms, teams and qualifications."""
+    async with ledger(where) as stub:
+        reply = await stub.ListPeople(pb.ListPeopleRequest())
+    rows(to_plain(reply)["people"], form, ("name", "pseudonym", "team", "qualifications"))
+
+
+@command(app)
+async def forget(
+    where: Where,
+    name: Annotated[str, typer.Argument(help="The name on their tokens.")],
+    form: FormatOption = Format.TABLE,
+) -> None:
+    """Erase a person's identity from the ledger, for good. Their labels keep a pseudonym."""
+    async with ledger(where) as stub:
+        reply = await stub.ErasePerson(pb.ErasePersonRequest(name=name))
+    show(to_plain(reply), form)
+    note("Their tokens still work, and carry their name; see `judgesvc token revoke`.")
+
+
+def _description(
+    name: str, team: str | None, qualifications: list[str] | None
+) -> pb.DescribePersonRequest:
+    held = pb.QualificationList(names=filter(None, qualifications)) if qualifications else None
+    return pb.DescribePersonRequest(name=name, team=team, qualifications=held)

@@ -1,0 +1,173 @@
+"""`ledger gate`, `release`, `sets`, `rollback`, `appeal` and `revoke`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from judgesvc.cli.command import Exit, Where, command
+from judgesvc.cli.ledger.shared import (
+    JSON_FORMATS,
+    BatchOption,
+    ItemArgument,
+    RubricArgument,
+    app,
+    figure,
+    ledger,
+    rows,
+    show,
+)
+from judgesvc.cli.output import Column, Format, FormatOption, emit, plain, progress, write_json
+from judgesvc.ledger.vocabulary import LabelType, RevocationReason
+from judgesvc.v1 import ledger_pb2 as pb
+from judgesvc.wire.ledger import to_message, to_plain
+
+SET_COLUMNS = ("root", "rubric", "batch", "size", "aliases", "released_at", "revoked")
+ROOT_SHOWN = 12
+
+
+@command(app)
+async def gate(
+    where: Where,
+    rubric: RubricArgument = "",
+    batch: BatchOption = "",
+    form: FormatOption = Format.TABLE,
+) -> None:
+    """Report agreement and each release gate. Exits 1 if a gate fails."""
+    async with ledger(where) as stub:
+        with progress("Measuring"):
+            reply = await stub.GetGateReport(pb.GetGateReportRequest(rubric=rubric, batch=batch))
+    report = to_plain(reply.report)
+    if form in JSON_FORMATS:
+        write_json(report, form)
+    else:
+        _print_report(report, form)
+    if not report["passed"]:
+        raise typer.Exit(Exit.REFUSED)
+
+
+@command(app)
+async def release(
+    where: Where,
+    rubric: RubricArgument = "",
+    batch: BatchOption = "",
+    alias: Annotated[
+        str | None, typer.Option(metavar="NAME", help="What to call it. Unset: the rubric's name.")
+    ] = None,
+    form: FormatOption = Format.TABLE,
+) -> None:
+    """Release the accepted labels as a label set. Exits 1 if a gate fails."""
+    request = pb.ReleaseLabelSetRequest(rubric=rubric, batch=batch, alias=alias or "")
+    async with ledger(where) as stub:
+        with progress("Verifying and measuring"):
+            released = to_plain(await stub.ReleaseLabelSet(request))
+    if form in JSON_FORMATS:
+        write_json(released, form)
+    elif "label_set" in released:
+        rows([_abridged(released["label_set"], form)], form, SET_COLUMNS)
+    else:
+        _print_report(released["report"], form)
+    if "label_set" not in released:
+        raise typer.Exit(Exit.REFUSED)
+
+
+def _print_report(report: dict[str, Any], form: Format) -> None:
+    if form is Format.CSV:
+        rows(report["gates"], form, ("name", "label", "passed", "need", "have", "advice", "items"))
+        return
+    ordinal = report["label_type"] == LabelType.ORDINAL
+    kappa = f", weighted κ {figure(report.get('weighted_kappa'))}" if ordinal else ""
+    emit(
+        f"{plain(report['rubric'])}: {report['items']} items, {report['accepted']} accepted, "
+        f"α {figure(report.get('alpha'))}{kappa}\n\n"
+    )
+    counts = ("abstentions", "accepted", "reviewed", "reproduced")
+    classes = [each | {"agreement": figure(each.get("agreement"))} for each in report["classes"]]
+    rows(classes, form, (Column("label", "class"), "n", "agreement", *counts))
+    emit("\n")
+    gates = [
+        each | {"result": "pass" if each["passed"] else "FAIL", "have": figure(each.get("have"))}
+        for each in report["gates"]
+    ]
+    result = Column("result", style=lambda each: "green" if each["passed"] else "red")
+    rows(gates, form, (Column("name", "gate"), Column("label", "class"), "need", "have", result))
+    failed = [each for each in gates if not each["passed"]]
+    emit("\n" if failed else "")
+    for each in failed:
+        name = " ".join(filter(None, (each["name"], each.get("label"))))
+        named = f" ({', '.join(each['items'])})" if each["items"] else ""
+        emit(f"{plain(name)}: {each['advice']}{named}\n")
+
+
+def _abridged(label_set: dict[str, Any], form: Format) -> dict[str, Any]:
+    if form is not Format.TABLE:
+        return label_set
+    short = {"root": label_set["root"][:ROOT_SHOWN], "released_at": label_set["released_at"][:19]}
+    return label_set | short
+
+
+@command(app)
+async def sets(where: Where, form: FormatOption = Format.TABLE) -> None:
+    """List released label sets, newest first."""
+    async with ledger(where) as stub:
+        overview = to_plain(await stub.GetLedgerOverview(pb.GetLedgerOverviewRequest()))
+    rows([_abridged(each, form) for each in overview["label_sets"]], form, SET_COLUMNS)
+
+
+@command(app)
+async def rollback(
+    where: Where,
+    alias: Annotated[
+        str, typer.Argument(show_default=False, help="The alias. Unset: the only one.")
+    ] = "",
+    to: Annotated[
+        str | None, typer.Option(metavar="ROOT", help="A set. Unset: the one it named before.")
+    ] = None,
+    form: FormatOption = Format.TABLE,
+) -> None:
+    """Point an alias at an earlier label set. Nothing else changes."""
+    async with ledger(where) as stub:
+        reply = await stub.RollBackAlias(pb.RollBackAliasRequest(alias=alias, to=to or ""))
+    show(_abridged(to_plain(reply.label_set), form), form, SET_COLUMNS)
+
+
+@command(app)
+async def appeal(
+    where: Where,
+    item: ItemArgument,
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why. The adjudicator reads it.")],
+    rubric: Annotated[
+        str | None,
+        typer.Option(metavar="NAME@GENERATION", help="Unset: the latest it was labelled under."),
+    ] = None,
+    form: FormatOption = Format.TABLE,
+) -> None:
+    """Have another adjudicator decide an item again. The new label supersedes the old."""
+    request = pb.AppealLabelRequest(item=item, reason=reason, rubric=rubric or "")
+    async with ledger(where) as stub:
+        reply = await stub.AppealLabel(request)
+    show({"item": item} | to_plain(reply), form)
+
+
+@command(app)
+async def revoke(
+    where: Where,
+    reason: Annotated[RevocationReason, typer.Option(case_sensitive=False, help="Why.")],
+    why: Annotated[
+        str, typer.Option("--note", metavar="TEXT", help="What was wrong. Quote no item in it.")
+    ],
+    items: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[ITEM]...", help="Ids in the file, request ids or ledger ids."),
+    ] = None,
+    label_set: Annotated[
+        str | None, typer.Option(metavar="SET", help="Every item of this alias or root.")
+    ] = None,
+    form: FormatOption = Format.TABLE,
+) -> None:
+    """Withdraw items for good, mark the runs that used them, and demote what rested on them."""
+    request = to_message(
+        pb.RevokeEvidenceRequest, reason=reason, note=why, items=items, label_set=label_set
+    )
+    async with ledger(where) as stub:
+        reply = await stub.RevokeEvidence(request)
+    show(to_plain(reply), form)

@@ -1,0 +1,15 @@
+"""What an item must have before people can label it."""
+
+from judgesvc.core import conversation
+from judgesvc.core.errors import InvalidInput
+from judgesvc.core.item import Item
+from judgesvc.ledger.vocabulary import LabelType
+
+
+def check_item(item: Item, label_type: LabelType) -> None:
+    if item.messages:
+        conversation.render(item)
+    elif item.output is None:
+        raise InvalidInput("output is missing; give the answer to label, or messages")
+    if label_type is LabelType.PAIRWISE and None in (item.output, item.output_b):
+        raise InvalidInput("a pairwise rubric needs both output and output_b")
