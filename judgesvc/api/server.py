@@ -13,6 +13,7 @@ from judgesvc.api.capture import CaptureServicer
 from judgesvc.api.check import CheckServicer
 from judgesvc.api.judge import JudgeServicer
 from judgesvc.api.labels import LabelServicer
+from judgesvc.api.ledger import LedgerServicer
 from judgesvc.api.tls import grpc_credentials
 from judgesvc.api.tracing import Tracing
 from judgesvc.api.trust import TrustServicer
@@ -53,6 +54,7 @@ class GrpcServer:
             self._add("capture", CaptureServicer(service)),
             self._add("trust", TrustServicer(service)),
             self._add("labels", LabelServicer(service)),
+            self._add("ledger", LedgerServicer(service)),
         ]
         health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
         standard = [health.SERVICE_NAME, reflection.SERVICE_NAME]

@@ -110,7 +110,9 @@ def _excerpt(item: Item) -> Excerpt:
         return text if len(text) <= EXCERPT_CHARS else text[:EXCERPT_CHARS] + "…"
 
     seen = render(item, Target.LAST_TURN)
-    asked, first, second = (side and start(side) for side in (seen.input, seen.output, seen.output_b))
+    asked, first, second = (
+        side and start(side) for side in (seen.input, seen.output, seen.output_b)
+    )
     references = tuple(map(start, item.references[:EXCERPT_REFERENCES]))
     return Excerpt(item.id or None, asked, first, second, references)
 

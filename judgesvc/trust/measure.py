@@ -279,7 +279,9 @@ def _conclude(
         validated_n=n,
         coverage=n / run.gold_n if run.gold_n else None,
         swap_flip=None if swaps is None or swaps.rate is None else float(swaps.rate),
-        floors=ladder.floor_checks(case.policy, n, agreement, kappa.value if kappa else None, swaps),
+        floors=ladder.floor_checks(
+            case.policy, n, agreement, kappa.value if kappa else None, swaps
+        ),
         confusion=tuple(map(ConfusionRow, scheme.answers, table)),
         disagreements=_worst(decided, scheme),
         warnings=(*run.warnings, *_cautions(case, run, kappa.low if kappa else None, refusals)),

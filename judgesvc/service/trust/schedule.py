@@ -37,7 +37,9 @@ class Schedule:
             cursor = await self._runtime.store.read(labels.cursor)
             for judge in list(self._runtime.grader.judges.values()):
                 version = self._standings.version(judge)
-                if has_told_version(judge) and (reason := await self._reason(judge, version, cursor)):
+                if has_told_version(judge) and (
+                    reason := await self._reason(judge, version, cursor)
+                ):
                     began = time.time()
                     with suppress(Conflict):
                         await self._validator.on_stored([judge], reason)
