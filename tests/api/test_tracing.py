@@ -1,0 +1,43 @@
+import grpc
+from aiohttp import web
+from aiohttp.test_utils import TestServer as LoopbackServer
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+
+from judgesvc.v1 import judge_pb2, judge_pb2_grpc
+from tests.support.running import running
+
+TRACE, CALLER = "ab" * 16, "cd" * 8
+MARKER = "the-graded-text"
+
+
+async def test_a_trace_runs_from_the_caller_to_the_sidecar_and_holds_no_text(tmp_path):
+    exports = []
+
+    async def collect(request):
+        exports.append(await request.read())
+        return web.Response()
+
+    collector = web.Application()
+    collector.router.add_post("/v1/traces", collect)
+    async with LoopbackServer(collector) as server:
+        config = {
+            "sidecars": {"box": {"backend": "lexical"}},
+            "tracing": {"endpoint": str(server.make_url(""))},
+        }
+        item = {"input": MARKER, "output": MARKER, "references": [MARKER]}
+        message = judge_pb2.GradeRequest(judge="correctness", item=item)
+        async with running(config, tmp_path) as app, grpc.aio.insecure_channel(app.target) as line:
+            grade = judge_pb2_grpc.JudgeServiceStub(line).Grade
+            await grade(message, metadata=[("traceparent", f"00-{TRACE}-{CALLER}-01")])
+
+    spans = {
+        span.name: span
+        for export in exports
+        for resource in ExportTraceServiceRequest.FromString(export).resource_spans
+        for scope in resource.scope_spans
+        for span in scope.spans
+    }
+    service, sidecar = spans["judgesvc.v1.JudgeService/Grade"], spans["POST /v1/judge"]
+    assert {service.trace_id.hex(), sidecar.trace_id.hex()} == {TRACE}
+    assert (service.parent_span_id.hex(), sidecar.parent_span_id) == (CALLER, service.span_id)
+    assert MARKER.encode() not in b"".join(exports)

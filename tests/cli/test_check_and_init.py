@@ -1,0 +1,69 @@
+import asyncio
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from judgesvc.cli.main import COMMANDS, app
+from judgesvc.config.load import load_config
+from tests.support.grading import config_for, dead_address
+from tests.support.running import run_cli, write_config
+
+
+async def check(folder, *flags):
+    done = await asyncio.to_thread(run_cli, "check", "--format", "json", *flags, cwd=folder)
+    return done.returncode, {finding["check"]: finding for finding in json.loads(done.stdout)}
+
+
+async def test_check_tries_every_method_and_says_how_to_mend_a_container(container, tmp_path):
+    container.judge = lambda item, body: {"score": 4 if body["method"].endswith("rubric") else 1}
+    status, findings = await check(tmp_path, "--url", container.url)
+    assert status == 3
+    assert {name: finding.get("reason") for name, finding in findings.items()} == {
+        "health": None,
+        "pointwise-bool": None,
+        "pointwise-rubric": "score_out_of_range",
+        "reference": None,
+        "pairwise": "verdict_shape_wrong",
+        "version": None,
+    }
+    assert "for a rubric too" in findings["pointwise-rubric"]["detail"]
+    assert list(tmp_path.iterdir()) == []
+
+
+async def test_health_only_spends_no_model_call(container, tmp_path):
+    with dead_address() as address:
+        config = config_for(container)
+        config["sidecars"]["down"] = {"url": f"http://{address}"}
+        config["judges"]["j"] = config["judges"]["j"] | {"sidecar": "box"}
+        write_config(config, tmp_path)
+        status, findings = await check(tmp_path, "--health-only")
+    assert (status, findings["health"]["reason"]) == (3, "health_unreachable")
+    assert container.requests == []
+
+
+async def test_what_init_writes_passes_check(tmp_path):
+    config = tmp_path / "judgesvc.yaml"
+    assert init(config, "--backend", "lexical").exit_code == 0
+    status, findings = await check(tmp_path)
+    assert (status, set(findings)) == (0, {"health", "reference", "version"})
+
+
+def init(config, *flags):
+    return CliRunner().invoke(app, ["init", "--config", str(config), *flags])
+
+
+@pytest.mark.parametrize("backend", ["local", "openai", "anthropic"])
+def test_each_starter_loads_and_is_never_overwritten(tmp_path, backend):
+    config, model = tmp_path / "starter.yaml", "org/name: #1"
+    assert init(config, "--backend", backend, "--model", model).exit_code == 0
+    assert load_config(config).sidecars["main"].backend.model == model
+    written = config.read_bytes()
+    again = init(config)
+    assert (again.exit_code, "exists" in again.stderr, config.read_bytes()) == (2, True, written)
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_listed_command_has_help(name):
+    shown = CliRunner().invoke(app, [name, "--help"])
+    assert (shown.exit_code, "Usage:" in shown.stdout) == (0, True)
