@@ -1,5 +1,6 @@
 """VerdictService: read verdict rows back."""
 
+import math
 import struct
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 
@@ -52,7 +53,13 @@ def _filter(request: pb.ListVerdictsRequest) -> Filter:
 
 
 def _seconds(moment: Timestamp) -> float:
-    return moment.seconds + moment.nanos / 1e9
+    """The earliest stored time that is listed, rounded to microseconds, as this moment or later."""
+    microseconds = moment.seconds * 10**6 + math.ceil(moment.nanos / 1000)
+    seconds = (microseconds - 0.5) / 1e6
+    seconds -= 2 * math.ulp(seconds)
+    while round(seconds * 1e6) < microseconds:
+        seconds = math.nextafter(seconds, math.inf)
+    return seconds
 
 
 def _page_token(position: Position) -> str:

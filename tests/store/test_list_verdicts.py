@@ -1,9 +1,11 @@
 import grpc
 import pytest
+from msgspec.structs import replace
 
 from judgesvc.v1 import verdicts_pb2 as pb
 from judgesvc.v1.verdicts_pb2_grpc import VerdictServiceStub
 from tests.support.running import running
+from tests.support.verdict_rows import verdict_row
 
 
 def listing(app, **fields):
@@ -29,9 +31,18 @@ async def test_graded_verdicts_are_listed_page_by_page(config, store_url, tmp_pa
 
         faults = await listing(app, outcome=pb.OUTCOME_KIND_FAULT)
         assert [row.request_id for row in faults.verdicts] == ["c"]
-        moment = first.verdicts[1].graded_at
-        since, until = await listing(app, since=moment), await listing(app, until=moment)
-        assert [[r.request_id for r in p.verdicts] for p in (since, until)] == [["c", "b"], ["a"]]
+
+
+async def test_a_rows_listed_time_is_inside_since_and_outside_until(config, tmp_path):
+    times = [1_900_000_000 + n + n / 16e6 for n in range(32)]
+    async with running(config, tmp_path) as app:
+        rows = [replace(verdict_row(f"r{n}"), graded_at=at) for n, at in enumerate(times)]
+        await app.service.verdicts.record_many(rows)
+        listed = list((await listing(app)).verdicts)
+        assert len(listed) == len(rows)
+        for count, row in enumerate(listed, 1):
+            assert (await listing(app, since=row.graded_at)).verdicts == listed[:count]
+            assert (await listing(app, until=row.graded_at)).verdicts == listed[count:]
 
 
 async def test_a_bad_listing_request_names_its_field(config, tmp_path):
