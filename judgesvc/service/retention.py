@@ -86,7 +86,7 @@ class Retention:
     async def start(self) -> None:
         """Raises `InvalidInput` if the redactor cannot be imported."""
         settings = self._runtime.config.retention
-        if settings.enabled and settings.redactor:
+        if settings.enabled and settings.redactor and self._runtime.grades:
             redactor = await self._take_redactor(settings)
             self._idle.append((settings, redactor))
             await redactor.start()
