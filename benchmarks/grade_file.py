@@ -16,6 +16,8 @@ import psutil
 
 from judgesvc.files import SAMPLE
 
+MOST_TIMES_AS_LONG = 11
+MOST_TIMES_THE_MEMORY = 1.2
 CONFIG = {
     "sidecars": {"words": {"backend": "lexical"}},
     "judges": {"correct": {"method": "reference", "sidecar": "words"}},
@@ -51,8 +53,10 @@ def main() -> None:
     print(f"{'rows':>10} {'seconds':>10} {'CPU s':>10} {'peak MB':>10}")
     for count, figures in results.items():
         print(f"{count:>10,}", *(f"{figure:>10.1f}" for figure in figures))
-    ratios = (large / small for small, large in zip(*results.values(), strict=True))
+    ratios = [large / small for small, large in zip(*results.values(), strict=True)]
     print(f"{'ratio':>10}", *(f"{ratio:>10.2f}" for ratio in ratios))
+    print(f"{'bar':>10} {MOST_TIMES_AS_LONG:>10} {'':>10} {MOST_TIMES_THE_MEMORY:>10}")
+    sys.exit(ratios[0] > MOST_TIMES_AS_LONG or ratios[2] > MOST_TIMES_THE_MEMORY)
 
 
 if __name__ == "__main__":
