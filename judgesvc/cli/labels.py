@@ -20,7 +20,7 @@ from judgesvc.cli.output import (
     write_records,
 )
 from judgesvc.client import AsyncClient
-from judgesvc.core.errors import NotFound, nearest_hint
+from judgesvc.core.errors import InvalidInput, NotFound, nearest_hint
 from judgesvc.core.vocabulary import Method, Winner
 from judgesvc.files import ColumnMap
 from judgesvc.files.labels import read_labels
@@ -29,7 +29,6 @@ from judgesvc.trust.subject import FAIL, PASS, Scheme
 from judgesvc.v1 import labels_pb2 as pb
 from judgesvc.v1.labels_pb2_grpc import LabelServiceStub
 from judgesvc.v1.trust_pb2 import ValidateRequest
-from judgesvc.wire.enums import WINNER
 from judgesvc.wire.labels import SAMPLING, rows_to_parts
 from judgesvc.wire.trust import as_dict
 
@@ -130,23 +129,19 @@ async def add(
             raise NotFound(f"there is no judge {judge}; {nearest_hint(judge, judges)}")
         info = judges[judge]
         scale = (info.scale[0], info.scale[1]) if info.scale else None
-        entry = pb.LabelEntry(
-            request_id=request_id,
-            metric=info.metric or judge,
-            note=why,
-            sampling=SAMPLING.to_proto(sampling),
-            **_answer(Scheme(info.method is Method.PAIRWISE, scale).read(label)),
+        answer = _answer(Scheme(info.method is Method.PAIRWISE, scale).read(label))
+        added = await client.label(
+            info.metric or judge, request_id, answer, note=why, sampling=sampling.value
         )
-        reply = await client.stub(LabelServiceStub).AddLabels(pb.AddLabelsRequest(labels=[entry]))
-    note("Stored." if reply.added else "You had already given this label.")
+    note("Stored." if added else "You had already given this label.")
 
 
-def _answer(value: str) -> dict[str, Any]:
+def _answer(value: str) -> bool | int | Winner:
+    if not value:
+        raise InvalidInput("the label is empty")
     if value in (PASS, FAIL):
-        return {"pass": value == PASS}
-    if value in tuple(Winner):
-        return {"winner": WINNER.to_proto(Winner(value))}
-    return {"level": int(value)} if value else {}
+        return value == PASS
+    return Winner(value) if value in tuple(Winner) else int(value)
 
 
 @command(app, "list")

@@ -6,14 +6,14 @@ from typing import Any, Self, TypeVar, Unpack
 
 import grpc
 
-from judgesvc.client import messages
+from judgesvc.client import labels, messages
 from judgesvc.client.channel import DEFAULT_TARGET, Tls, WithToken, open_channel, translating
 from judgesvc.client.messages import Fields, InOrder, Submission
 from judgesvc.client.stream import Sender
 from judgesvc.core.catalogue import Catalogue
 from judgesvc.core.item import Request
 from judgesvc.core.verdict import Verdict
-from judgesvc.v1 import judge_pb2, judge_pb2_grpc
+from judgesvc.v1 import judge_pb2, judge_pb2_grpc, labels_pb2_grpc
 from judgesvc.wire.catalogue import catalogue_from_proto
 from judgesvc.wire.results import Result
 from judgesvc.wire.verdicts import verdict_from_proto
@@ -34,6 +34,7 @@ class AsyncClient:
         self._channel = open_channel(grpc.aio, target, tls)
         self._signed = WithToken(self._channel, token)
         self._judges = self.stub(judge_pb2_grpc.JudgeServiceStub)
+        self._labels = self.stub(labels_pb2_grpc.LabelServiceStub)
         self._submissions: set[asyncio.Task[Submission]] = set()
 
     async def __aenter__(self) -> Self:
@@ -108,6 +109,34 @@ class AsyncClient:
         self._submissions.add(task)
         task.add_done_callback(self._submissions.discard)
         return task
+
+    async def label(
+        self,
+        judge: str,
+        request_id: str,
+        answer: labels.Answer,
+        *,
+        note: str = "",
+        sampling: labels.Picked = "random",
+        timeout: float | None = None,
+    ) -> bool:
+        """Store the token holder's own answer for a request. False if it was already there.
+
+        Say so in `sampling` if the request was not picked at random: drift depends on it.
+        """
+        message = labels.label_message(judge, request_id, answer, note, sampling)
+        with translating(self.target):
+            reply = await self._labels.AddLabels(message, timeout=timeout)
+        return bool(reply.added)
+
+    async def feedback(
+        self, judge: str, request_id: str, satisfied: bool, *, timeout: float | None = None
+    ) -> bool:
+        """Store an end user's thumb on a request. False if it was already there."""
+        message = labels.feedback_message(judge, request_id, satisfied)
+        with translating(self.target):
+            reply = await self._labels.AddFeedback(message, timeout=timeout)
+        return bool(reply.added)
 
     async def list_judges(self, *, timeout: float | None = None) -> Catalogue:
         with translating(self.target):

@@ -7,7 +7,7 @@ from typing import Self, Unpack
 
 import grpc
 
-from judgesvc.client import messages
+from judgesvc.client import labels, messages
 from judgesvc.client.channel import (
     DEFAULT_TARGET,
     Tls,
@@ -20,7 +20,7 @@ from judgesvc.client.messages import Fields, InOrder, Submission
 from judgesvc.core.catalogue import Catalogue
 from judgesvc.core.item import Request
 from judgesvc.core.verdict import Verdict
-from judgesvc.v1 import judge_pb2, judge_pb2_grpc
+from judgesvc.v1 import judge_pb2, judge_pb2_grpc, labels_pb2_grpc
 from judgesvc.wire.catalogue import catalogue_from_proto
 from judgesvc.wire.results import Result
 from judgesvc.wire.verdicts import verdict_from_proto
@@ -39,6 +39,7 @@ class Client:
         self._channel = open_channel(grpc, target, tls)
         self._signed: grpc.Channel = WithToken(self._channel, token)  # type: ignore[assignment]
         self._judges = judge_pb2_grpc.JudgeServiceStub(self._signed)
+        self._labels = labels_pb2_grpc.LabelServiceStub(self._signed)
         self._submissions: set[futures.Future[Submission]] = set()
 
     def __enter__(self) -> Self:
@@ -127,6 +128,34 @@ class Client:
         self._submissions.add(receipt)
         call.add_done_callback(settle)
         return receipt
+
+    def label(
+        self,
+        judge: str,
+        request_id: str,
+        answer: labels.Answer,
+        *,
+        note: str = "",
+        sampling: labels.Picked = "random",
+        timeout: float | None = None,
+    ) -> bool:
+        """Store the token holder's own answer for a request. False if it was already there.
+
+        Say so in `sampling` if the request was not picked at random: drift depends on it.
+        """
+        message = labels.label_message(judge, request_id, answer, note, sampling)
+        with translating(self.target):
+            reply = self._labels.AddLabels(message, timeout=timeout)
+        return bool(reply.added)
+
+    def feedback(
+        self, judge: str, request_id: str, satisfied: bool, *, timeout: float | None = None
+    ) -> bool:
+        """Store an end user's thumb on a request. False if it was already there."""
+        message = labels.feedback_message(judge, request_id, satisfied)
+        with translating(self.target):
+            reply = self._labels.AddFeedback(message, timeout=timeout)
+        return bool(reply.added)
 
     def list_judges(self, *, timeout: float | None = None) -> Catalogue:
         with translating(self.target):

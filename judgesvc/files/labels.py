@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from judgesvc.core.errors import InvalidInput
 from judgesvc.core.item import Item
 from judgesvc.core.labelled import LabelledRow
@@ -29,10 +31,10 @@ def read_labels(
     text = [(*either, "request_id") if by_request_id else either for either in ITEM_REQUIRED]
     required = (*text, ("label", "annotators"))
     rows = read_rows(path, ColumnMap((*columns.entries, *named)), fields, required)
-    return map(_labelled, rows)
+    return (_labelled(row, number) for number, row in enumerate(rows, 1))
 
 
-def _labelled(row: Row | BadRow) -> LabelledRow:
+def _labelled(row: Row | BadRow, number: int) -> LabelledRow:
     if isinstance(row, BadRow):
         raise InvalidInput(str(row))
     get = row.values.get
@@ -42,9 +44,11 @@ def _labelled(row: Row | BadRow) -> LabelledRow:
         for name, value in get("annotators", {}).items()
     }
     has_text = (label or annotators) and not get("request_id")
+    item = to_request(row, "").item if has_text else Item(id=row.id)
     return LabelledRow(
         place=row.place,
-        item=to_request(row, "").item if has_text else Item(id=row.id),
+        # A position is no id: sorting the sheet would make every row a new one.
+        item=replace(item, id="") if item.id == f"row-{number}" else item,
         request_id=get("request_id", ""),
         group=get("group", ""),
         segment=get("segment", {}),

@@ -67,8 +67,12 @@ def rows(run: Run) -> str | None:
     if run.gold_n is None:
         return None
     text = f"{run.gold_n:,} gold"
+    if run.abstained is not None:
+        text += f", {run.abstained:,} abstained, {run.faulted:,} faulted"
+    if run.undecided:
+        text += f" ({_counts(run.undecided, run.undecided)})"
     if run.coverage is not None:
-        text += f", {run.abstained} abstained, {run.faulted} faulted, coverage {run.coverage:.1%}"
+        text += f", coverage {run.coverage:.1%}"
     left_out = {
         "disputed": run.disputed,
         "shaped this version": run.shaped,
@@ -79,6 +83,17 @@ def rows(run: Run) -> str | None:
     if reasons := [f"{n:,} {why}" for why, n in left_out.items() if n]:
         text += f"; left out: {', '.join(reasons)}"
     return text
+
+
+def mistakes(run: Run) -> str | None:
+    """Which way a pass-or-fail judge errs."""
+    if len(run.confusion) != 2 or not all(sum(row.counts) for row in run.confusion):
+        return None
+    (kept, rejected), (let_through, caught) = (row.counts for row in run.confusion)
+    return (
+        f"It fails {rejected / (kept + rejected):.0%} of what people pass,"
+        f" and passes {let_through / (let_through + caught):.0%} of what they fail."
+    )
 
 
 def facts(run: Run) -> list[tuple[str, str]]:

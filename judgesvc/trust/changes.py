@@ -27,6 +27,10 @@ QUIET_RENEWAL_S = 24 * 3600
 
 # Other refusals find fault with the labels or the run, and say nothing against the judge.
 _DEMOTING = {RefusalCode.KAPPA_BELOW_FLOOR, RefusalCode.SWAP_FLIP_ABOVE_CEILING}
+_AFTER_A_BREACH = (
+    "This version was once demoted for drift. If these rows are older than that, they do not show"
+    " that it has recovered on today's traffic."
+)
 
 
 class Granted(Struct, frozen=True, kw_only=True):
@@ -67,6 +71,8 @@ def record(
         raise Conflict("drift or a revocation overtook this run's evidence; validate again")
     if measured.stages:
         run = _count_looks(connection, case, measured)
+    if breach and not case.breach and not run.refusals:
+        run = replace(run, warnings=(*run.warnings, _AFTER_A_BREACH))
 
     stood = any(
         each.version == run.version

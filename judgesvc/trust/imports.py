@@ -1,6 +1,7 @@
 """Turn the rows of a label file into labels and texts, and store them."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from hashlib import sha256
 
@@ -10,7 +11,7 @@ from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from judgesvc.core.errors import InvalidInput, nearest_hint
-from judgesvc.core.item import Item, Request, check_identifier, check_identifiers
+from judgesvc.core.item import Request, check_identifier, check_identifiers
 from judgesvc.core.judge import Judge
 from judgesvc.core.labelled import LabelledRow
 from judgesvc.core.methods import check_item
@@ -47,9 +48,9 @@ def read(file: LabelFile, judge: Judge) -> Imported:
     adjudicators = _adjudicators(file)
     read_value = cache(Scheme.of(judge).read)
     found, requests, notes = [], {}, []
-    for row in file.rows:
-        request_id = row.request_id or request_id_of(row.item)
-        request = Request(judge.name, row.item, request_id, row.group, row.segment)
+    for row, request_id in zip(file.rows, request_ids(file.rows), strict=True):
+        item = row.item if row.item.id else replace(row.item, id=row.place)
+        request = Request(judge.name, item, request_id, row.group, row.segment)
         blank = Label(
             request_id=request_id,
             metric=metric_of(judge),
@@ -118,9 +119,17 @@ def _adjudicators(file: LabelFile) -> set[str]:
     return found
 
 
-def request_id_of(item: Item) -> str:
-    """A digest of a file row's id and text, so that a second import finds the first."""
-    return "file-" + sha256(msgspec.json.encode(item, order="sorted")).hexdigest()[:32]
+def request_ids(rows: Iterable[LabelledRow]) -> Iterator[str]:
+    """A digest of each row's id and text, so that a second import finds the first.
+
+    Rows with the same text and no id are told apart by how often that text has come.
+    """
+    seen: Counter[str] = Counter()
+    for row in rows:
+        name = "file-" + sha256(msgspec.json.encode(row.item, order="sorted")).hexdigest()[:32]
+        if not row.item.id:
+            seen[name] += 1
+        yield row.request_id or (f"{name}-{seen[name]}" if seen[name] > 1 else name)
 
 
 def in_parts(imported: Imported, size: int) -> list[Imported]:

@@ -132,8 +132,9 @@ def measure(
     columns = [[stage[row.request_id] for row in case.offered] for stage in graded]
     versions = [prevailing_version(column) for column in columns]
     if not all(map(is_known, versions)):
-        faulted = sum(isinstance(judgement.outcome, Fault) for judgement in columns[0])
-        return Measured(replace(run, refusals=(ladder.unknown_version(),), faulted=faulted))
+        return Measured(
+            replace(_with_undecided(run, columns[0]), refusals=(ladder.unknown_version(),))
+        )
     rows = [
         (gold, theirs)
         for gold, *theirs in zip(case.offered, *columns, strict=True)
@@ -157,12 +158,10 @@ def measure(
     ]
     fits = [gate.selective for gate in gates.stages if gate.selective]
     run = replace(
-        run,
+        _with_undecided(run, finals),
         model=versions[0].model,
         eval_ver=versions[0].eval_ver,
         gold_n=len(rows) + other_version,
-        abstained=sum(isinstance(final.outcome, Abstention) for final in finals),
-        faulted=sum(isinstance(final.outcome, Fault) for final in finals),
         other_version=other_version,
         chose_thresholds=None if gates.calibrating is None else sum(gates.calibrating),
         usage=total_usage(report.usage for report in reports),
@@ -173,8 +172,15 @@ def measure(
         warnings=tuple(gates.warnings),
     )
     swaps = _swaps(finals) if case.judge.method is Method.PAIRWISE else None
-    run = _conclude(case, run, agreement, decided, swaps, finals)
+    run = _conclude(case, run, agreement, decided, swaps)
     return Measured(run, stages, decided, gates.seal)
+
+
+def _with_undecided(run: Run, finals: Sequence[Judgement]) -> Run:
+    ends = [final.outcome for final in finals if not isinstance(final.outcome, Decision)]
+    faulted = sum(isinstance(end, Fault) for end in ends)
+    reasons = Counter(end.reason.value for end in ends)
+    return replace(run, abstained=len(ends) - faulted, faulted=faulted, undecided=dict(reasons))
 
 
 def prevailing_version(judgements: Sequence[Judgement]) -> Version:
@@ -259,14 +265,13 @@ def _conclude(
     agreement: AnnotatorAgreement | None,
     decided: Sequence[DecidedRow],
     swaps: ladder.Swaps | None,
-    finals: Sequence[Judgement],
 ) -> Run:
     scheme, n = Scheme.of(case.judge), len(decided)
     pairs = ((row.gold.answer, row.decision.result) for row in decided)
     table = confusion_table(pairs, scheme.answers)
     kappa = cohen_kappa(table) if n >= ladder.MIN_N else None
     refusals: tuple[Refusal, ...] = (
-        *ladder.kappa_refusals(n, kappa, case.policy, _why_few(run, finals)),
+        *ladder.kappa_refusals(n, kappa, case.policy, _why_few(run)),
         *(ladder.swap_refusals(swaps) if swaps else ()),
     )
     return replace(
@@ -288,13 +293,8 @@ def _conclude(
     )
 
 
-def _why_few(run: Run, finals: Sequence[Judgement]) -> str:
-    reasons = Counter(
-        f"{outcome.kind} `{outcome.reason}`"
-        for final in finals
-        if not isinstance(outcome := final.outcome, Decision)
-    )
-    causes = [f"{n} ended {reason}" for reason, n in reasons.most_common(3)]
+def _why_few(run: Run) -> str:
+    causes = [f"{n} ended `{reason}`" for reason, n in run.undecided.items()]
     if run.other_version:
         causes.append(f"{run.other_version} were graded by another version")
     if run.chose_thresholds:

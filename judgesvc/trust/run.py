@@ -1,5 +1,7 @@
 """Reports: of one validation run, and of the registry. A figure that was not measured is None."""
 
+from collections.abc import Mapping
+
 from msgspec import Struct
 
 from judgesvc.core.promotion import StageMode
@@ -160,6 +162,8 @@ class Run(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """Rows offered to the judge: `validated_n`, `abstained`, `faulted` and `other_version`."""
     abstained: int | None = None
     faulted: int | None = None
+    undecided: Mapping[str, int] = {}
+    """The abstained and faulted rows, by reason."""
     other_version: int | None = None
     disputed: int | None = None
     shaped: int | None = None

@@ -995,6 +995,26 @@ class ValidationRun(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class UndecidedEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     JUDGE_FIELD_NUMBER: _builtins.int
     VERDICT_FIELD_NUMBER: _builtins.int
     KAPPA_FIELD_NUMBER: _builtins.int
@@ -1042,6 +1062,7 @@ class ValidationRun(_message.Message):
     DISAGREEMENTS_FIELD_NUMBER: _builtins.int
     DISPUTES_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
+    UNDECIDED_FIELD_NUMBER: _builtins.int
     judge: _builtins.str
     """The judge's name."""
     verdict: Global___RunVerdict.ValueType
@@ -1160,6 +1181,10 @@ class ValidationRun(_message.Message):
     def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Cautions, for a person to read."""
 
+    @_builtins.property
+    def undecided(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+        """The `abstained` and `faulted` rows, by the token of their reason."""
+
     def __init__(
         self,
         *,
@@ -1210,10 +1235,11 @@ class ValidationRun(_message.Message):
         disagreements: _abc.Iterable[Global___Disagreement] | None = ...,
         disputes: _abc.Iterable[Global___Disagreement] | None = ...,
         warnings: _abc.Iterable[_builtins.str] | None = ...,
+        undecided: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_abstained", b"_abstained", "_annotators", b"_annotators", "_before_breach", b"_before_breach", "_change", b"_change", "_chose_thresholds", b"_chose_thresholds", "_coverage", b"_coverage", "_disputed", b"_disputed", "_escalation_share", b"_escalation_share", "_eval_ver", b"_eval_ver", "_faulted", b"_faulted", "_gold_n", b"_gold_n", "_gold_revision", b"_gold_revision", "_iaa", b"_iaa", "_iaa_reason", b"_iaa_reason", "_kappa", b"_kappa", "_kappa_high", b"_kappa_high", "_kappa_low", b"_kappa_low", "_label_set", b"_label_set", "_looks", b"_looks", "_method", b"_method", "_model", b"_model", "_other_version", b"_other_version", "_promotion_stands", b"_promotion_stands", "_revoked_reason", b"_revoked_reason", "_selective_audit", b"_selective_audit", "_shaped", b"_shaped", "_swap_flip", b"_swap_flip", "_validated_n", b"_validated_n", "_without_verdict", b"_without_verdict", "abstained", b"abstained", "annotators", b"annotators", "before_breach", b"before_breach", "change", b"change", "chose_thresholds", b"chose_thresholds", "coverage", b"coverage", "created_at", b"created_at", "disputed", b"disputed", "escalation_share", b"escalation_share", "eval_ver", b"eval_ver", "faulted", b"faulted", "gold_n", b"gold_n", "gold_revision", b"gold_revision", "iaa", b"iaa", "iaa_reason", b"iaa_reason", "kappa", b"kappa", "kappa_high", b"kappa_high", "kappa_low", b"kappa_low", "label_set", b"label_set", "looks", b"looks", "method", b"method", "model", b"model", "other_version", b"other_version", "promotion_stands", b"promotion_stands", "revoked_reason", b"revoked_reason", "selective", b"selective", "selective_audit", b"selective_audit", "shaped", b"shaped", "swap_flip", b"swap_flip", "tally", b"tally", "usage", b"usage", "validated_n", b"validated_n", "without_verdict", b"without_verdict"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_abstained", b"_abstained", "_annotators", b"_annotators", "_before_breach", b"_before_breach", "_change", b"_change", "_chose_thresholds", b"_chose_thresholds", "_coverage", b"_coverage", "_disputed", b"_disputed", "_escalation_share", b"_escalation_share", "_eval_ver", b"_eval_ver", "_faulted", b"_faulted", "_gold_n", b"_gold_n", "_gold_revision", b"_gold_revision", "_iaa", b"_iaa", "_iaa_reason", b"_iaa_reason", "_kappa", b"_kappa", "_kappa_high", b"_kappa_high", "_kappa_low", b"_kappa_low", "_label_set", b"_label_set", "_looks", b"_looks", "_method", b"_method", "_model", b"_model", "_other_version", b"_other_version", "_promotion_stands", b"_promotion_stands", "_revoked_reason", b"_revoked_reason", "_selective_audit", b"_selective_audit", "_shaped", b"_shaped", "_swap_flip", b"_swap_flip", "_validated_n", b"_validated_n", "_without_verdict", b"_without_verdict", "abstained", b"abstained", "annotators", b"annotators", "before_breach", b"before_breach", "change", b"change", "chose_thresholds", b"chose_thresholds", "confusion", b"confusion", "coverage", b"coverage", "created_at", b"created_at", "disagreements", b"disagreements", "disputed", b"disputed", "disputes", b"disputes", "escalation_share", b"escalation_share", "eval_ver", b"eval_ver", "faulted", b"faulted", "floors", b"floors", "gold_n", b"gold_n", "gold_revision", b"gold_revision", "iaa", b"iaa", "iaa_reason", b"iaa_reason", "id", b"id", "judge", b"judge", "kappa", b"kappa", "kappa_high", b"kappa_high", "kappa_low", b"kappa_low", "label_set", b"label_set", "looks", b"looks", "method", b"method", "metric", b"metric", "model", b"model", "other_version", b"other_version", "promotion_stands", b"promotion_stands", "prompt_sha", b"prompt_sha", "reason", b"reason", "refusals", b"refusals", "revoked_reason", b"revoked_reason", "segment", b"segment", "selective", b"selective", "selective_audit", b"selective_audit", "shaped", b"shaped", "stages", b"stages", "swap_flip", b"swap_flip", "tally", b"tally", "usage", b"usage", "validated_n", b"validated_n", "verdict", b"verdict", "warnings", b"warnings", "without_verdict", b"without_verdict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_abstained", b"_abstained", "_annotators", b"_annotators", "_before_breach", b"_before_breach", "_change", b"_change", "_chose_thresholds", b"_chose_thresholds", "_coverage", b"_coverage", "_disputed", b"_disputed", "_escalation_share", b"_escalation_share", "_eval_ver", b"_eval_ver", "_faulted", b"_faulted", "_gold_n", b"_gold_n", "_gold_revision", b"_gold_revision", "_iaa", b"_iaa", "_iaa_reason", b"_iaa_reason", "_kappa", b"_kappa", "_kappa_high", b"_kappa_high", "_kappa_low", b"_kappa_low", "_label_set", b"_label_set", "_looks", b"_looks", "_method", b"_method", "_model", b"_model", "_other_version", b"_other_version", "_promotion_stands", b"_promotion_stands", "_revoked_reason", b"_revoked_reason", "_selective_audit", b"_selective_audit", "_shaped", b"_shaped", "_swap_flip", b"_swap_flip", "_validated_n", b"_validated_n", "_without_verdict", b"_without_verdict", "abstained", b"abstained", "annotators", b"annotators", "before_breach", b"before_breach", "change", b"change", "chose_thresholds", b"chose_thresholds", "confusion", b"confusion", "coverage", b"coverage", "created_at", b"created_at", "disagreements", b"disagreements", "disputed", b"disputed", "disputes", b"disputes", "escalation_share", b"escalation_share", "eval_ver", b"eval_ver", "faulted", b"faulted", "floors", b"floors", "gold_n", b"gold_n", "gold_revision", b"gold_revision", "iaa", b"iaa", "iaa_reason", b"iaa_reason", "id", b"id", "judge", b"judge", "kappa", b"kappa", "kappa_high", b"kappa_high", "kappa_low", b"kappa_low", "label_set", b"label_set", "looks", b"looks", "method", b"method", "metric", b"metric", "model", b"model", "other_version", b"other_version", "promotion_stands", b"promotion_stands", "prompt_sha", b"prompt_sha", "reason", b"reason", "refusals", b"refusals", "revoked_reason", b"revoked_reason", "segment", b"segment", "selective", b"selective", "selective_audit", b"selective_audit", "shaped", b"shaped", "stages", b"stages", "swap_flip", b"swap_flip", "tally", b"tally", "undecided", b"undecided", "usage", b"usage", "validated_n", b"validated_n", "verdict", b"verdict", "warnings", b"warnings", "without_verdict", b"without_verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__abstained: _TypeAlias = _typing.Literal["abstained"]  # noqa: Y015
     _WhichOneofArgType__abstained: _TypeAlias = _typing.Literal["_abstained", b"_abstained"]  # noqa: Y015

@@ -55,6 +55,7 @@ def _print_run(run: Run) -> None:
         _print_floor(check)
     _say("")
     _print_confusion(run)
+    _hang("", wording.mistakes(run) or "")
     for name, line in wording.facts(run):
         _hang(name, line)
     if run.stages:
@@ -120,12 +121,20 @@ def _print_rows(name: str, rows: Sequence[Disagreement]) -> None:
         text = row.text
         line = f"{text.id if text and text.id else row.request_id}: people {row.people}"
         line += f", judge {row.judge}" if row.judge else ""
-        line = plain(f'{line}: "{text.output}"' if text and not text.output_b else line)
-        if cell_len(line) > room:
-            line = set_cell_size(line, room - 1) + "…"
-        _say((f"{'' if place else name:<{NAME_WIDTH}}", "dim"), line)
+        if text:
+            sides = (text.input,) if text.output_b is not None else (text.input, text.output)
+            shown = [plain(side) for side in sides if side]
+            # The question gives way to the answer, which is what was judged.
+            left = room - cell_len(plain(line)) - 5
+            asked = max(left // 3, left - cell_len(shown[-1])) if len(shown) == 2 else left
+            line += ": " + " → ".join([_cut(side, asked) for side in shown[:-1]] + shown[-1:])
+        _say((f"{'' if place else name:<{NAME_WIDTH}}", "dim"), _cut(plain(line), room))
     if len(rows) > SHOWN_ROWS:
         _say((f"{'':<{NAME_WIDTH}}--report out.html shows more, with plots", "dim"))
+
+
+def _cut(text: str, room: int) -> str:
+    return text if cell_len(text) <= room else set_cell_size(text, max(0, room - 1)) + "…"
 
 
 def _print_comparison(runs: Sequence[Run]) -> None:
