@@ -39,6 +39,7 @@ async def embedded(config: Config, grading: Collection[str] | None) -> AsyncIter
 @asynccontextmanager
 async def served(config: Config) -> AsyncIterator[Hosted]:
     """On leaving, drain: report not ready, finish the calls under way, then the queues."""
+    from judgesvc.web.console import create_app
     from judgesvc.web.server import HttpServer, add_metrics
 
     service, listen, loop = Service(config), config.listen, asyncio.get_running_loop()
@@ -49,7 +50,7 @@ async def served(config: Config) -> AsyncIterator[Hosted]:
         addresses = [listen.grpc, listen.http, *filter(None, [listen.console])]
         await service.start(listening=addresses)
 
-        console = web.Application()
+        console = create_app(service)
         shared = web.Application() if listen.console else console
         http = HttpServer(add_metrics(shared, service.runtime.registry))
         stack.push_async_callback(http.stop)

@@ -1,0 +1,84 @@
+"""Label sets: progress, the release gates, and one item's history."""
+
+from aiohttp import web
+from yarl import URL
+
+from judgesvc.core.errors import InvalidInput
+from judgesvc.ledger.history import Selection
+from judgesvc.ledger.vocabulary import RubricStage, TaskState
+from judgesvc.web.replies import redirect
+from judgesvc.web.visit import LABEL_SETS, Visit, form_field, signed_in
+
+ITEMS_PER_PAGE = 50
+GATES = URL("/label-sets/gates")
+ITEM = URL("/label-sets/item")
+
+routes = web.RouteTableDef()
+
+
+@routes.get(LABEL_SETS.path)
+@signed_in(LABEL_SETS)
+async def overview(visit: Visit) -> web.Response:
+    found = await visit.service.ledger.overview(visit.caller)
+    return visit.page("label_sets.html", overview=found, released=visit.query("released"))
+
+
+@routes.get(GATES.path)
+@signed_in(LABEL_SETS)
+async def gates(visit: Visit) -> web.Response:
+    """One batch, or all of a rubric's."""
+    ledger, caller, batch = visit.service.ledger, visit.caller, visit.query("batch")
+    report = await ledger.gate(caller, visit.query("rubric"), batch)
+    known = await ledger.overview(caller)
+    stage = next(each.stage for each in known.rubrics if each.rubric == report.rubric)
+    on_trial = stage in (RubricStage.SHADOW, RubricStage.DUAL_TRACK)
+    wanted = _selection(visit, report.rubric, batch)
+    items = await ledger.items(caller, wanted) if visit.is_lead else []
+    return visit.page(
+        "gates.html",
+        report=report,
+        stage=stage,
+        batches=[b for b in known.batches if b.rubric == report.rubric and batch in ("", b.batch)],
+        comparison=await ledger.compare(caller, report.rubric) if on_trial else None,
+        wanted=wanted,
+        items=items[:ITEMS_PER_PAGE],
+        has_more=len(items) > ITEMS_PER_PAGE,
+        here=GATES.with_query(rubric=report.rubric, batch=batch),
+    )
+
+
+def _selection(visit: Visit, rubric: str, batch: str) -> Selection:
+    state, after = visit.query("state"), visit.query("after") or "0"
+    if state and state not in TaskState.__members__:
+        raise InvalidInput(f"state must be one of {', '.join(TaskState)}")
+    if not after.isdecimal() or len(after) > 9:
+        raise InvalidInput("after must be an item's position; go back to the first page")
+    chosen = TaskState(state) if state else None
+    return Selection(rubric, batch, chosen, int(after), ITEMS_PER_PAGE + 1)
+
+
+@routes.post("/label-sets/release")
+@signed_in(LABEL_SETS)
+async def release(visit: Visit) -> web.Response:
+    rubric, batch = [await form_field(visit.request, name) for name in ("rubric", "batch")]
+    released = await visit.service.ledger.release(visit.caller, rubric, batch)
+    if released.label_set is None:
+        return redirect(str(GATES.with_query(rubric=rubric, batch=batch, refused=1)))
+    return redirect(f"{LABEL_SETS.path}?released={released.label_set.root}")
+
+
+@routes.get(ITEM.path)
+@signed_in(LABEL_SETS)
+async def item(visit: Visit) -> web.Response:
+    history = await visit.service.ledger.item_history(visit.caller, visit.query("id").strip())
+    return visit.page("item.html", history=history)
+
+
+@routes.post("/label-sets/appeal")
+@signed_in(LABEL_SETS)
+async def appeal(visit: Visit) -> web.Response:
+    item_id, reason, rubric = [
+        await form_field(visit.request, name) for name in ("id", "reason", "rubric")
+    ]
+    await visit.service.ledger.appeal(visit.caller, item_id, reason, rubric)
+    return redirect(str(ITEM.with_query(id=item_id)))

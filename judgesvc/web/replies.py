@@ -1,0 +1,56 @@
+"""Pages, JSON, and the one table that turns a refusal into an HTTP status."""
+
+from http import HTTPStatus
+
+import msgspec
+from aiohttp import web
+
+from judgesvc.core import errors
+from judgesvc.web.templating import TEMPLATES
+
+THEME_COOKIE = "judgesvc_theme"
+
+_STATUS = {
+    errors.InvalidInput: HTTPStatus.BAD_REQUEST,
+    errors.Unauthenticated: HTTPStatus.UNAUTHORIZED,
+    errors.Denied: HTTPStatus.FORBIDDEN,
+    errors.NotFound: HTTPStatus.NOT_FOUND,
+    errors.Conflict: HTTPStatus.CONFLICT,
+    errors.Overloaded: HTTPStatus.TOO_MANY_REQUESTS,
+    errors.Unavailable: HTTPStatus.SERVICE_UNAVAILABLE,
+    errors.DeadlineExceeded: HTTPStatus.GATEWAY_TIMEOUT,
+}
+
+
+def is_api(request: web.Request) -> bool:
+    return request.path.startswith("/api/")
+
+
+def page(request: web.Request, template: str, status: int = 200, **values: object) -> web.Response:
+    theme = request.cookies.get(THEME_COOKIE)
+    shell = {"visit": None, "theme": theme if theme in ("light", "dark") else None}
+    html = TEMPLATES.get_template(template).render(shell | values)
+    return web.Response(text=html, status=status, content_type="text/html")
+
+
+def json_reply(value: object, status: int = 200) -> web.Response:
+    return web.json_response(body=msgspec.json.encode(value), status=status)
+
+
+def redirect(location: str) -> web.Response:
+    return web.Response(status=HTTPStatus.SEE_OTHER, headers={"Location": location})
+
+
+def status_of(error: errors.JudgesvcError) -> int:
+    matching = (status for kind, status in _STATUS.items() if isinstance(error, kind))
+    return next(matching, HTTPStatus.INTERNAL_SERVER_ERROR)
+
+
+def refusal(request: web.Request, error: errors.JudgesvcError, **values: object) -> web.Response:
+    return problem(request, status_of(error), str(error), **values)
+
+
+def problem(request: web.Request, status: int, message: str, **values: object) -> web.Response:
+    if is_api(request):
+        return json_reply({"refusal": message}, status)
+    return page(request, "problem.html", status, code=status, message=message, **values)

@@ -1,0 +1,114 @@
+// The form beside an item: its keys, its draft, and the answer that it holds.
+
+import { Evidence } from "./evidence.js";
+
+const DRAFT = "judgesvc:draft:";
+const isTick = (input) => input.type === "radio" || input.type === "checkbox";
+
+export class AnswerForm {
+  constructor(scope, id, desk, signal) {
+    this.id = id;
+    this.desk = desk;
+    this.form = scope.querySelector("form");
+    this.inputs = this.#all("[name]");
+    this.evidence = new Evidence(scope, () => this.#changed(), signal);
+    this.form.addEventListener("input", ({ target }) => this.#changed(target));
+    const draft = JSON.parse(sessionStorage.getItem(DRAFT + id));
+    if (draft) this.restore(draft);
+  }
+
+  get draft() {
+    const values = this.inputs.map((input) => (isTick(input) ? input.checked : input.value));
+    return { values, spans: this.evidence.spans };
+  }
+
+  restore({ values, spans }) {
+    this.inputs.forEach((input, n) => {
+      input[isTick(input) ? "checked" : "value"] = values[n];
+      if (values[n]) input.closest("details")?.setAttribute("open", "");
+    });
+    this.evidence.spans = spans;
+    this.#changed();
+  }
+
+  static forget(id) {
+    sessionStorage.removeItem(DRAFT + id);
+  }
+
+  /** True if the key meant something. A key that several choices share steps through them. */
+  press(key) {
+    const keyed = (wanted) => this.#all("[data-key]").filter((e) => e.dataset.key === wanted);
+    const choices = keyed(key).length ? keyed(key) : keyed(key.toLowerCase());
+    if (choices.length) {
+      const choice = choices[(choices.findIndex((e) => e.checked) + 1) % choices.length];
+      choice.checked = choice.type === "radio" || !choice.checked;
+      choice.closest("details")?.setAttribute("open", "");
+      choice.scrollIntoView({ block: "nearest" });
+      this.#changed(choice);
+    } else if (key.toLowerCase() === "e") this.evidence.begin();
+    else if (key.toLowerCase() === "n") this.#focus(this.form.querySelector("textarea"));
+    else return false;
+    return true;
+  }
+
+  /** The body to send, or else null, with what is missing shown. The service checks it all again. */
+  read() {
+    const data = new FormData(this.form);
+    const written = (name) => data.get(name)?.trim().toWellFormed() ?? "";
+    const weighed = this.#all("[data-weighs]");
+    const body = { labels: data.getAll("label"), spans: this.evidence.spans, leak: data.get("leak") || null };
+    if (this.desk === "label") {
+      body.abstain_reason = data.get("abstain");
+      body.reason_code = data.get("reason_code") || null;
+      body.rationale = written("rationale");
+    } else {
+      body.exclude = data.has("exclude");
+      body.reasons = Object.fromEntries(weighed.map((box) => [box.dataset.weighs, written(box.name)]));
+      body.note = written("note");
+      body.rubric_gap = written("rubric_gap");
+    }
+    const labelled = !(body.abstain_reason || body.exclude || body.rubric_gap);
+    const { reason_code: code, note } = this.form.elements;
+    const unweighed = weighed.find((box) => !written(box.name));
+    if (labelled && !body.labels.length && !data.has("none")) {
+      return this.complain(`Choose a label, or ${this.desk === "label" ? "abstain" : "exclude the item"}.`);
+    }
+    if (labelled && code && !code.value) return this.complain("Choose a reason.", code);
+    if (labelled && !body.spans.length && this.form.querySelector("[data-required]")) {
+      return this.complain("Mark the text that your label rests on: select it, or press e.");
+    }
+    if (unweighed) return this.complain(`Say what speaks for or against ${unweighed.dataset.weighs}.`, unweighed);
+    if (body.exclude && !body.note && !body.rubric_gap) {
+      return this.complain("Say in the note why it cannot be labelled.", note);
+    }
+    return body;
+  }
+
+  complain(message, control) {
+    Object.assign(this.form.querySelector("#problem"), { textContent: message, hidden: !message });
+    if (control) this.#focus(control);
+    return null;
+  }
+
+  #all(selector) {
+    return [...this.form.querySelectorAll(selector)];
+  }
+
+  #focus(control) {
+    control.closest("details")?.setAttribute("open", "");
+    control.focus();
+  }
+
+  #changed(control) {
+    // A label, an abstention and an exclusion rule each other out.
+    if (control && isTick(control)) {
+      for (const other of this.inputs) if (other.name !== control.name) other.checked = false;
+    }
+    this.complain("");
+    try {
+      sessionStorage.setItem(DRAFT + this.id, JSON.stringify(this.draft));
+    } catch {
+      // Full storage costs only the draft.
+    }
+  }
+}

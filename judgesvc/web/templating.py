@@ -1,0 +1,43 @@
+"""The console's templates. They escape everything that they are given."""
+
+from datetime import UTC, datetime
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from judgesvc.reports import templating as reports
+from judgesvc.web import wording
+
+
+def _sentence(message: str) -> Markup:
+    """An error's message as prose, with what stands between backticks as code."""
+    if message.partition(" ")[0].isalpha():
+        message = message[0].upper() + message[1:]
+    with_code = reports.TEMPLATES.filters["with_code"]
+    return Markup(with_code(message if message.endswith((".", "?")) else f"{message}."))
+
+
+def _moment(seconds: float) -> Markup:
+    at = datetime.fromtimestamp(seconds, UTC)
+    shown = at.strftime("%Y-%m-%d %H:%M UTC")
+    return Markup('<time datetime="{}">{}</time>').format(at.isoformat(timespec="seconds"), shown)
+
+
+def _figure(value: float | None, form: str = ".2f") -> str:
+    return "–" if value is None else format(value, form)
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+TEMPLATES = Environment(
+    loader=PackageLoader("judgesvc.web"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+TEMPLATES.filters.update(sentence=_sentence, moment=_moment, figure=_figure, counted=_counted)
+TEMPLATES.globals.update(words=wording)

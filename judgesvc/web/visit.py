@@ -1,0 +1,117 @@
+"""One request by a signed-in person: who they are, what they may open, and how to answer them."""
+
+import hmac
+from collections.abc import Awaitable, Callable
+from functools import wraps
+from hashlib import sha256
+from typing import NamedTuple
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from judgesvc.core.errors import Denied, InvalidInput, JudgesvcError, Unauthenticated
+from judgesvc.core.identity import Principal, Role
+from judgesvc.service.app import Service
+from judgesvc.service.sessions import Sessions
+from judgesvc.store.tokens import name_key
+from judgesvc.web.replies import is_api, page, refusal
+
+SERVICE = web.AppKey("service", Service)
+SESSIONS = web.AppKey("sessions", Sessions)
+COOKIE = "judgesvc_session"
+CSRF_HEADER = "X-CSRF-Token"
+
+
+class Section(NamedTuple):
+    path: str
+    title: str
+    roles: tuple[Role, ...]
+
+    def admits(self, caller: Principal) -> bool:
+        return not caller.roles.isdisjoint((*self.roles, Role.ADMIN))
+
+
+LABEL = Section("/label", "Label", (Role.LABEL,))
+ADJUDICATE = Section("/adjudicate", "Adjudicate", (Role.ADJUDICATE,))
+LABEL_SETS = Section("/label-sets", "Label sets", (Role.ADJUDICATE,))
+JUDGES = Section("/judges", "Judges", (Role.ADJUDICATE, Role.GRADE))
+SECTIONS = (LABEL, ADJUDICATE, LABEL_SETS, JUDGES)
+
+
+class Visit:
+    def __init__(self, request: web.Request, caller: Principal, section: Section | None) -> None:
+        self.request = request
+        self.caller = caller
+        self.section = section
+        self.service = request.app[SERVICE]
+        self.csrf = csrf_token(request.cookies[COOKIE])
+        self.sections = [each for each in SECTIONS if each.admits(caller)]
+        self.is_lead = Role.ADMIN in caller.roles
+
+    @property
+    def owner(self) -> str:
+        """Files this person's unsent answers in a browser that others may use too."""
+        return sha256(name_key(self.caller.name).encode()).hexdigest()[:16]
+
+    def page(self, template: str, status: int = 200, **values: object) -> web.Response:
+        return page(self.request, template, status, visit=self, **values)
+
+    def query(self, name: str) -> str:
+        return _text(name, self.request.query.get(name, ""))
+
+
+def csrf_token(secret: str) -> str:
+    """Bound to the cookie, which no script can read, and no way back to it."""
+    return hmac.new(secret.encode(errors="replace"), b"csrf", sha256).hexdigest()
+
+
+async def form_field(request: web.Request, name: str) -> str:
+    if request.content_type != "application/x-www-form-urlencoded":
+        return ""
+    try:
+        return _text(name, str((await request.post()).get(name, "")))
+    except (UnicodeError, LookupError):
+        raise InvalidInput("the form is not in UTF-8") from None
+
+
+def _text(name: str, value: str) -> str:
+    if any(char == "\0" or "\ud800" <= char <= "\udfff" for char in value):
+        raise InvalidInput(f"{name} holds a character that is not text")
+    return value
+
+
+async def check_csrf(request: web.Request) -> None:
+    """The browser's word counts too, since a sibling site can plant a cookie of its choosing."""
+    secret = request.cookies.get(COOKIE)
+    given = request.headers.get(CSRF_HEADER) or await form_field(request, "csrf")
+    ours = request.headers.get("Sec-Fetch-Site", "same-origin") in ("same-origin", "none")
+    if not (secret and ours and given.isascii() and hmac.compare_digest(given, csrf_token(secret))):
+        raise Denied("this page is out of date, or cookies are blocked; reload it and try again")
+
+
+def signed_in(
+    section: Section | None,
+) -> Callable[[Callable[[Visit], Awaitable[web.Response]]], Handler]:
+    """Admit only the section's people, and a change only with the session's CSRF token."""
+
+    def decorate(handler: Callable[[Visit], Awaitable[web.Response]]) -> Handler:
+        @wraps(handler)
+        async def guarded(request: web.Request) -> web.StreamResponse:
+            if not (secret := request.cookies.get(COOKIE)):
+                raise Unauthenticated("sign in first")
+            visit = Visit(request, await request.app[SESSIONS].holder(secret), section)
+            try:
+                if request.method not in ("GET", "HEAD"):
+                    await check_csrf(request)
+                if section and not section.admits(visit.caller):
+                    raise Denied(
+                        f"{section.title} is for people with the role "
+                        f"{', '.join(section.roles)} or admin; a lead can give you such a token"
+                    )
+                return await handler(visit)
+            except JudgesvcError as error:
+                return refusal(request, error, visit=None if is_api(request) else visit)
+
+        return guarded
+
+    return decorate

@@ -1,0 +1,70 @@
+"""What the console says beside each token, and the colour that it gives it."""
+
+from judgesvc.ledger.gates import Gate
+from judgesvc.ledger.vocabulary import Duty, GateName, ReferralCause
+
+_TONES = {
+    "good": "ACCEPTED PROMOTED promoted repromoted active holding receipt",
+    "warn": "DISPUTED ABSTAINED ADJUDICATING AGREEMENT_CANDIDATE version_changed"
+    " reset_version_change referral appeal",
+    "bad": "EXCLUDED REFUSED EVIDENCE_REVOKED refused demoted breached revoked revocation",
+    "info": "BLIND_LABELING shadow dual_track decision review",
+}
+_TONE_OF = {token: tone for tone, tokens in _TONES.items() for token in tokens.split()}
+
+PROBLEMS = {
+    400: "That cannot be done",
+    403: "This is closed to you",
+    404: "Nothing here",
+    409: "That cannot be done now",
+    503: "The service is not answering",
+}
+
+DUTIES = {
+    Duty.DISPUTE: ("Dispute", "Weigh each label against the rubric, and decide."),
+    Duty.APPEAL: ("Appeal", "An earlier decision was appealed. Yours supersedes it."),
+    Duty.REVIEW: ("Review", "Label this settled item afresh, to test whether its label holds."),
+}
+
+CAUSES = {
+    ReferralCause.LABELS_DIFFER: "The labels differ",
+    ReferralCause.ABSTENTION: "Someone abstained",
+    ReferralCause.SAME_PERSON: "Two labels came from one person",
+    ReferralCause.SAME_TEAM: "Two labels came from one team",
+    ReferralCause.GENERATION_MISMATCH: "The labels are about different generations",
+    ReferralCause.SPAN_INVALID: "Some evidence is not in the text",
+    ReferralCause.TOO_FAST: "An answer came implausibly fast",
+    ReferralCause.COPIED_RATIONALE: "Two rationales read alike",
+    ReferralCause.LEAK_REPORTED: "Someone saw what should be hidden",
+}
+
+GATES = {
+    GateName.ALPHA: "Krippendorff's α",
+    GateName.WEIGHTED_KAPPA: "Weighted κ",
+    GateName.CLASS_AGREEMENT: "Agreement",
+    GateName.CLASS_ABSTENTION: "Abstentions",
+    GateName.LABELLED_TWICE: "Items labelled twice",
+    GateName.SPANS_VALID: "Evidence found in its text",
+    GateName.UNRESOLVED_DISPUTES: "Unresolved disputes",
+    GateName.REVIEWS_REPRODUCED: "Reviews reproduced",
+    GateName.NO_LEAK: "Reported leaks",
+    GateName.RECEIPTS: "Labels with a receipt",
+}
+_CEILINGS = {
+    GateName.CLASS_ABSTENTION: "≤",
+    GateName.UNRESOLVED_DISPUTES: "<",
+    GateName.NO_LEAK: "≤",
+}
+_NOT_SHARES = {GateName.ALPHA: ".3f", GateName.WEIGHTED_KAPPA: ".3f", GateName.NO_LEAK: ",.0f"}
+
+
+def tone(token: str) -> str:
+    return _TONE_OF.get(token, "plain")
+
+
+def gate_sign(gate: Gate) -> str:
+    return _CEILINGS.get(gate.name, "≥")
+
+
+def gate_form(gate: Gate) -> str:
+    return _NOT_SHARES.get(gate.name, ".1%")
