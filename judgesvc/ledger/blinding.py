@@ -10,11 +10,11 @@ from msgspec.structs import replace
 from judgesvc.core.errors import InvalidInput
 from judgesvc.core.item import Item
 from judgesvc.ledger.records import Span
-from judgesvc.ledger.rubric import SYSTEM_PROMPT, Rubric
+from judgesvc.ledger.rubric import Rubric
 from judgesvc.ledger.views import ShownField
 from judgesvc.ledger.vocabulary import LabelType
 
-MASK = "█"
+MASK = "█████"
 MAX_SPANS = 64
 
 _OTHER_FIELD = {"output_a": "output_b", "output_b": "output_a"}
@@ -25,17 +25,16 @@ def shown_fields(
     item: Item, metadata: Mapping[str, str], rubric: Rubric, swapped: bool = False
 ) -> tuple[ShownField, ...]:
     """Only what is listed here is ever served: no id, no metadata, no key that a provider added."""
-    blinded = {name.casefold() for name in rubric.blinded_fields}
-    secrets = blinded_values(metadata, rubric)
+    blinded, secrets = rubric.blinded, blinded_values(metadata, rubric)
     return tuple(
         replace(field, text=mask(field.text, secrets))
-        for field in _fields(item, rubric, swapped, SYSTEM_PROMPT in blinded)
+        for field in _fields(item, rubric, swapped)
         if field.name.partition(".")[0] not in blinded
     )
 
 
 def blinded_values(metadata: Mapping[str, str], rubric: Rubric) -> list[str]:
-    blinded = {name.casefold() for name in rubric.blinded_fields}
+    blinded = rubric.blinded
     # Masking a label's name would tell the labeler what the blinded field says.
     telling = {name.casefold() for name in rubric.classes}
     return [
@@ -47,20 +46,20 @@ def blinded_values(metadata: Mapping[str, str], rubric: Rubric) -> list[str]:
 
 
 def mask(text: str, secrets: Iterable[str]) -> str:
-    """Black out whole-word occurrences, code point for code point, so that offsets still hold."""
+    """Black out whole-word occurrences, all at one width: a name's length would give it away."""
     words = sorted({s.strip() for s in secrets if len(s.strip()) > 1}, key=len, reverse=True)
     if not words:
         return text
     # The boundaries are Latin only, since other scripts put no space around a name.
     pattern = rf"(?<![a-z0-9])(?:{'|'.join(map(re.escape, words))})(?![a-z0-9])"
-    return re.sub(pattern, lambda found: MASK * len(found[0]), text, flags=re.IGNORECASE)
+    return re.sub(pattern, MASK, text, flags=re.IGNORECASE)
 
 
-def _fields(item: Item, rubric: Rubric, swapped: bool, hide_prompt: bool) -> Iterator[ShownField]:
+def _fields(item: Item, rubric: Rubric, swapped: bool) -> Iterator[ShownField]:
     if item.tools:
         yield ShownField("tools", "Available tools", _json(list(item.tools)))
     for n, message in enumerate(item.messages):
-        if not (hide_prompt and message["role"] in ("system", "developer")):
+        if rubric.show_system_prompt or message["role"] not in ("system", "developer"):
             yield from _turn(f"messages.{n}", message)
     if item.input:
         yield ShownField("input", "Input", item.input)

@@ -26,15 +26,24 @@ NAMED_ITEMS = 5
 
 _ADVICE = {
     GateName.ALPHA: "clarify the rubric in a new generation, and label afresh",
-    GateName.WEIGHTED_KAPPA: "it needs two people who share 20 items; if low, clarify the rubric",
-    GateName.CLASS_AGREEMENT: "label items of this class, or sharpen its conditions",
+    GateName.WEIGHTED_KAPPA: "clarify how neighbouring levels differ in a new generation",
+    GateName.CLASS_AGREEMENT: "sharpen this class's conditions in a new generation",
     GateName.CLASS_ABSTENTION: "supply what labelers lack for this class",
     GateName.LABELLED_TWICE: "finish labelling; revoke an item that only one person could label",
     GateName.SPANS_VALID: "revoke the items whose evidence does not lie in their text",
     GateName.UNRESOLVED_DISPUTES: "adjudicate the open cases, or close the rubric's gaps",
-    GateName.REVIEWS_REPRODUCED: "have the reviews done by an adjudicator new to those items",
+    GateName.REVIEWS_REPRODUCED: "reviewers disagree with these labels; clarify the rubric",
     GateName.NO_LEAK: "revoke the items that leaked",
     GateName.RECEIPTS: RUN_VERIFY,
+}
+_IF_UNDEFINED = {
+    GateName.ALPHA: "it needs items with two labels each, in at least two classes",
+    GateName.WEIGHTED_KAPPA: "it needs two people who share 20 items, in at least two classes",
+    GateName.CLASS_AGREEMENT: "no item with two labels has this class; label some that do",
+    GateName.SPANS_VALID: "no evidence has been marked yet",
+    GateName.REVIEWS_REPRODUCED: (
+        "once the batch is labelled, an adjudicator who did not decide these items reviews a sample"
+    ),
 }
 
 
@@ -160,7 +169,8 @@ def _gate(
     if have is not None and holds(have, Fraction(str(need))):
         return Gate(name, True, need, float(have), label)
     named = tuple(each.task.item_id for each in at_fault[:NAMED_ITEMS])
-    return Gate(name, False, need, as_float(have), label, _ADVICE[name], named)
+    advice = _IF_UNDEFINED.get(name, "import items first") if have is None else _ADVICE[name]
+    return Gate(name, False, need, as_float(have), label, advice, named)
 
 
 def _share(part: int, whole: int) -> Fraction | None:

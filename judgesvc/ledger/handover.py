@@ -5,23 +5,32 @@ from collections.abc import Iterator, Mapping, Sequence
 from msgspec import Struct
 
 from judgesvc.ledger import dossier, rubrics, tasks
-from judgesvc.ledger.journal import Journal, only
-from judgesvc.ledger.records import ItemRecord, LabelReceipt, StageRecord
+from judgesvc.ledger.dossier import Dossier
+from judgesvc.ledger.journal import Entry, Journal, only
+from judgesvc.ledger.records import ItemRecord, LabelReceipt, SetMembers, StageRecord
 from judgesvc.ledger.rubric import Rubric
 from judgesvc.ledger.rubrics import Registered
 from judgesvc.ledger.tasks import Task
-from judgesvc.ledger.vocabulary import LabelType, RubricStage
+from judgesvc.ledger.vocabulary import Closure, DecisionOutcome, LabelType, RubricStage
 from judgesvc.store.tables.ledger import tasks as task_table
 
 
 class Gold(Struct, frozen=True):
-    """A `value` of `None` takes back the label of an earlier receipt."""
+    """A `value` of `None` takes back the label of `receipt`."""
 
     item: ItemRecord
     metric: str
     value: str | None
     annotators: Mapping[str, str]
     receipt: str
+
+
+class Issued(Struct, frozen=True):
+    """Gold that may have been handed over, and certainly was if it is `due`."""
+
+    gold: Gold
+    due: bool
+    revoked: bool
 
 
 def has_gold(rubric: Rubric) -> bool:
@@ -43,6 +52,24 @@ def new_gold(journal: Journal) -> Iterator[Gold]:
     yield from _gold_of(journal, [t for t in settled if has_gold(known[t.rubric].rubric)], known)
 
 
+def all_gold(journal: Journal) -> Iterator[Issued]:
+    """The gold of every receipt, superseded ones too."""
+    known = rubrics.catalogue(journal)
+    giving = [key for key, each in known.items() if each.was_active and has_gold(each.rubric)]
+    c = task_table.c
+    settled = tasks.matching(journal.connection, c.rubric.in_(giving), c.receipt.is_not(None))
+    items = dossier.item_records(journal, settled)
+    released = {d for each in journal.of_kind(SetMembers) for d in each.record.receipts.values()}
+    for each in dossier.dossiers(journal, settled):
+        task, registered = each.task, known[each.task.rubric]
+        in_use = registered.stage is RubricStage.ACTIVE and task.closure is None
+        for receipt in only(LabelReceipt, each.entries):
+            if gold := _gold(registered.rubric, items[task.item_digest], each, receipt):
+                stands = in_use and receipt.digest == task.receipt and gold.value is not None
+                due = stands or gold.receipt in released
+                yield Issued(gold, due, task.closure is Closure.REVOKED)
+
+
 def _has_the_last_word(journal: Journal, task: Task, known: Mapping[str, Registered]) -> bool:
     registered = known[task.rubric]
     if registered.stage is RubricStage.ACTIVE or not registered.was_active:
@@ -60,16 +87,23 @@ def _gold_of(
     items = dossier.item_records(journal, settled)
     for each in dossier.dossiers(journal, settled):
         assert each.receipt is not None
-        if each.accepted is None and each.receipt.record.supersedes is None:
-            continue
         rubric, item = known[each.task.rubric].rubric, items[each.task.item_digest]
-        yield Gold(
-            item=item,
-            metric=rubric.metric or item.metric or rubric.name,
-            value=None if each.accepted is None else _value(rubric, each.accepted),
-            annotators={person: _value(rubric, labels) for person, labels in each.votes.items()},
-            receipt=each.receipt.digest,
-        )
+        if gold := _gold(rubric, item, each, each.receipt):
+            yield gold
+
+
+def _gold(
+    rubric: Rubric, item: ItemRecord, each: Dossier, receipt: Entry[LabelReceipt]
+) -> Gold | None:
+    metric = rubric.metric or item.metric or rubric.name
+    if receipt.record.outcome is DecisionOutcome.LABELLED:
+        votes = {person: _value(rubric, labels) for person, labels in each.votes.items()}
+        return Gold(item, metric, _value(rubric, receipt.record.labels), votes, receipt.digest)
+    earlier = {entry.digest: entry.record.outcome for entry in only(LabelReceipt, each.entries)}
+    taken_back = receipt.record.supersedes
+    if taken_back and earlier[taken_back] is DecisionOutcome.LABELLED:
+        return Gold(item, metric, None, {}, taken_back)
+    return None
 
 
 def _value(rubric: Rubric, labels: Sequence[str]) -> str:

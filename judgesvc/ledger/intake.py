@@ -105,7 +105,10 @@ def _checked(new: Sequence[NewItem], rubric: Rubric, batch: str) -> dict[str, Ne
     by_name: dict[str, NewItem] = {}
     for given in new:
         # The same id as a validation gives this row, so that erasing it reaches both copies.
-        each = replace(given, request_id=given.request_id or FILE_ID + digest_of(given.item)[:32])
+        request_id = given.request_id or FILE_ID + digest_of(given.item)[:32]
+        # Production traffic names its model or its arm in the segment.
+        segment = {f"segment.{key}": value for key, value in given.segment.items()}
+        each = replace(given, request_id=request_id, metadata={**given.metadata, **segment})
         check_identifier("an item's id", each.name)
         try:
             check_identifiers(Request("", each.item, each.request_id, each.group, each.segment))
@@ -229,7 +232,7 @@ def _drawn(connection: Connection, rubric_name: str, draw: Draw, now: float) -> 
     )
     if draw.origin is ItemOrigin.ABSTENTION:
         query = query.where(v.outcome == OutcomeKind.ABSTAINED)
-    keys = dict(connection.execute(query.order_by(func.random()).limit(draw.count)).tuples().all())
+    keys = dict(connection.execute(query.order_by(func.random()).limit(draw.count)).all())
     kept = texts.get_many(connection, texts.Holder.RETENTION, keys.values())
     rows = {row.request_id: row for row in verdicts.for_requests(connection, keys, draw.judge)}
     drawn = []

@@ -64,7 +64,10 @@ class Journal:
             _HEAD_AND_CHECKPOINT, {"checkpoint": known.seq if known else 0}
         ).all()
         if known and not (rows and Head(rows[0].seq, rows[0].mac) == known):
-            raise Conflict(f"ledger record {known.seq} is gone from the database; {RUN_VERIFY}")
+            raise Conflict(
+                f"ledger record {known.seq} is gone from the database; {RUN_VERIFY}, or, if you "
+                f"restored or replaced the store, move {self.seal.checkpoint_file} away"
+            )
         if not rows:
             self.seal.key(chain_is_empty=True)
             return GENESIS

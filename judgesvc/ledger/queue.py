@@ -136,7 +136,7 @@ Search = Mapping[str, Any]
 def _label_searches(
     connection: Connection, person: Person, rubrics: Sequence[Rubric]
 ) -> list[Search]:
-    passed = dict(connection.execute(_CURSORS, {"person": person.id}).tuples().all())
+    passed = dict(connection.execute(_CURSORS, {"person": person.id}).all())
     return [
         {
             "lane": lane,

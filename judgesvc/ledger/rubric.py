@@ -15,10 +15,11 @@ from judgesvc.ledger.vocabulary import AgreementRule, LabelType
 
 MAX_RUBRIC_CHARS = 200_000
 MAX_NAMES = 64
-SYSTEM_PROMPT = "system_prompt"
+ALWAYS_BLINDED = ("model", "model_a", "model_b")
 
 _REFERENCE = re.compile(r"\w[\w.-]{0,99}@[1-9][0-9]{0,5}")
 _PASSING = frozenset({"pass", "yes", "true", "correct"})
+_FIELD_NAMES = {"reference": "references", "contexts": "context"}
 _RULE_TYPES = {
     AgreementRule.ADJACENT_LOWER: LabelType.ORDINAL,
     AgreementRule.OVERLAP: LabelType.MULTILABEL,
@@ -79,7 +80,8 @@ class Rubric(_Part):
     reason_codes: Names = ()
     required_qualifications: Names = ()
     different_teams: bool = False
-    blinded_fields: Names = ("model", "model_a", "model_b", SYSTEM_PROMPT)
+    blinded_fields: Names = ()
+    show_system_prompt: bool = False
     agreement_rule: AgreementRule = AgreementRule.EXACT
     minimum_seconds: Annotated[float, Field(ge=0, le=3600)] = 1.0
     pass_labels: Names = ()
@@ -112,6 +114,8 @@ class Rubric(_Part):
             raise ValueError(f"agreementRule {self.agreement_rule} needs labelType {needed}")
         if self.gates.weighted_kappa is not None and self.label_type is not LabelType.ORDINAL:
             raise ValueError("gates.weightedKappa needs labelType ordinal")
+        if self.blinded & {"output", "output_a", "output_b"}:
+            raise ValueError("blindedFields cannot hide the output, which is what people label")
         for name in self.pass_labels:
             if name not in self.classes:
                 raise ValueError(f"passLabels: {name} is no label; choose from labels")
@@ -128,6 +132,12 @@ class Rubric(_Part):
     @property
     def classes(self) -> tuple[str, ...]:
         return tuple(label.name for label in self.labels)
+
+    @property
+    def blinded(self) -> frozenset[str]:
+        """Listing a field adds to those that are always blinded, and never uncovers one."""
+        names = (name.casefold() for name in (*ALWAYS_BLINDED, *self.blinded_fields))
+        return frozenset(_FIELD_NAMES.get(name, name) for name in names)
 
     @property
     def evidence_required(self) -> bool:

@@ -30,7 +30,7 @@ class Seal:
     ) -> None:
         self._key = key
         self._key_file = key_file
-        self._checkpoint_file = checkpoint_file
+        self.checkpoint_file = checkpoint_file
         self._may_create_key = may_create_key
 
     def key(self, chain_is_empty: bool = False) -> bytes:
@@ -67,7 +67,7 @@ class Seal:
             return None
         except (OSError, msgspec.DecodeError):
             raise Conflict(
-                f"the ledger's checkpoint {self._checkpoint_file} cannot be read; "
+                f"the ledger's checkpoint {self.checkpoint_file} cannot be read; "
                 "restore it, or move it away to start a new one"
             ) from None
 
@@ -85,12 +85,12 @@ class Seal:
             ) from None
 
     def _checkpoint_path(self) -> Path:
-        if self._checkpoint_file is None:
+        if self.checkpoint_file is None:
             raise Conflict(
                 "on PostgreSQL the ledger needs a file for its checkpoint; "
                 "set ledger.checkpoint_file to a path that outlives this process"
             )
-        return self._checkpoint_file
+        return self.checkpoint_file
 
 
 def _replace(path: Path, content: bytes) -> None:

@@ -1,6 +1,6 @@
 """Find rows that were edited, inserted or removed behind the service's back, and name them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
@@ -50,13 +50,20 @@ class Verification(Struct, frozen=True):
     findings: tuple[Finding, ...]
 
 
-def verify(journal: Journal, checkpoint: Head | None) -> Verification:
+def verify(
+    journal: Journal, checkpoint: Head | None, copies: Callable[[Journal], Iterator[Finding]]
+) -> Verification:
     """`checkpoint` must have been read before this transaction's snapshot was taken."""
     replay = _Replay()
-    found = list(islice(_chain(journal, checkpoint, replay), MAX_FINDINGS))
-    if not any(each.kind is not TamperKind.NO_CHECKPOINT for each in found):
-        # Against a broken chain, sound rows would be accused as well.
-        found += islice(_other_tables(journal, replay), MAX_FINDINGS)
+    found: list[Finding] = []
+    # Each check trusts what the one before has passed, or sound rows would be accused as well.
+    for check in (
+        _chain(journal, checkpoint, replay),
+        _other_tables(journal, replay),
+        copies(journal),
+    ):
+        if all(each.kind is TamperKind.NO_CHECKPOINT for each in found):
+            found += islice(check, MAX_FINDINGS)
     return Verification(
         not found, replay.count, checkpoint.seq if checkpoint else None, tuple(found)
     )

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from judgesvc.core.errors import InvalidInput
 from judgesvc.files import (
     FIELDS,
+    ITEM_FIELDS,
     ITEM_REQUIRED,
     REQUEST_FIELDS,
     BadRow,
@@ -34,8 +35,10 @@ def read_items(path: Path, columns: ColumnMap, rubric: Rubric) -> list[pb.NewLed
     required = (*ITEM_REQUIRED, *(["output_b"] if pairwise else []))
     names = [*FIELDS, *(name for others in OTHER_NAMES.values() for name in others)]
     names += [entry.column for entry in columns.entries]
-    # A blinded column stays metadata even if it is also a segment or a group.
-    used = {fold(name) for name in names} - {fold(name) for name in rubric.blinded_fields}
+    # A blinded column stays metadata even if it is also a segment or a group. A blinded text is
+    # only left out: masking a reference wherever it occurs would show which answers match it.
+    texts = {*ITEM_FIELDS, *OTHER_NAMES["references"], *OTHER_NAMES["context"]}
+    used = {fold(name) for name in names} - {fold(name) for name in rubric.blinded - texts}
     items, places = [], dict[str, str]()
     for number, row in enumerate(read_rows(path, columns, REQUEST_FIELDS, required), 1):
         if isinstance(row, BadRow):
@@ -69,8 +72,7 @@ def _metadata(row: Row, used: set[str]) -> dict[str, str]:
         for name, value in row.columns.items()
         if fold(name) not in used and fold(name.partition(".")[0]) not in ("annotators", "")
     }
-    segment = {f"segment.{key}": value for key, value in row.values.get("segment", {}).items()}
-    return dict(_leaves(others, "", MAX_METADATA_DEPTH)) | segment
+    return dict(_leaves(others, "", MAX_METADATA_DEPTH))
 
 
 def _leaves(values: Mapping[str, Any], prefix: str, depth: int) -> Iterator[tuple[str, str]]:

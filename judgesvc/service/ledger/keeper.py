@@ -13,27 +13,19 @@ from sqlalchemy import Connection, select
 
 from judgesvc.config.ledger import LedgerConfig
 from judgesvc.core.errors import JudgesvcError
-from judgesvc.ledger import handover, verify
+from judgesvc.ledger import verify
 from judgesvc.ledger.journal import Journal, only
 from judgesvc.ledger.records import Annotation, Decision
 from judgesvc.ledger.seal import Head, Seal
-from judgesvc.ledger.vocabulary import ItemOrigin
+from judgesvc.service.ledger import gold
 from judgesvc.service.runtime import Runtime
-from judgesvc.stats.pass_rate import Sampling
 from judgesvc.store import Store, dialect
 from judgesvc.store.tables.ledger import records
-from judgesvc.trust import labels
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 log = structlog.get_logger()
-
-_SAMPLING = {
-    ItemOrigin.FILE: Sampling.OTHER,
-    ItemOrigin.RANDOM_SAMPLE: Sampling.RANDOM,
-    ItemOrigin.ABSTENTION: Sampling.BY_VERDICT,
-}
 
 
 def seal_for(config: LedgerConfig, store: Store) -> Seal:
@@ -80,8 +72,7 @@ class Keeper:
         def run(connection: Connection) -> tuple[T, Journal]:
             journal = Journal(connection, self._seal, self.clock())
             result = fn(journal, *args, **kwargs)
-            for gold in handover.new_gold(journal):
-                _hand_over(connection, gold)
+            gold.hand_over(journal)
             return result, journal
 
         result, journal = await self._store.write(run)
@@ -92,23 +83,23 @@ class Keeper:
 
     async def verify(self) -> verify.Verification:
         checkpoint = await asyncio.to_thread(self._seal.checkpoint)
-        return await self.read(verify.verify, checkpoint)
+        return await self.read(verify.verify, checkpoint, gold.check_copies)
 
     async def catch_up(self) -> None:
         """Follow other replicas, and make up for a crash between a commit and its checkpoint."""
 
-        def head(connection: Connection) -> Head | None:
-            if connection.scalar(select(records.c.seq).limit(1)) is None:
-                return None
+        def in_use(connection: Connection) -> bool:
+            return connection.scalar(select(records.c.seq).limit(1)) is not None
+
+        def head(connection: Connection) -> Head:
             return Journal(connection, self._seal, self.clock()).checked_head()
 
         try:
-            found = await self._store.poll(head)
+            # Two transactions: a snapshot older than the checkpoint would look like a lost tail.
+            if await self._store.poll(in_use):
+                await self._checkpoint(await self._store.poll(head))
         except JudgesvcError as error:
             self._note_failure(error)
-        else:
-            if found:
-                await self._checkpoint(found)
 
     async def _checkpoint(self, head: Head) -> None:
         try:
@@ -124,23 +115,3 @@ class Keeper:
         self._answers.inc(len(only(Annotation, journal.appended)))
         for entry in only(Decision, journal.appended):
             (self._by_rule if entry.record.rule else self._rulings).inc()
-
-
-def _hand_over(connection: Connection, gold: handover.Gold) -> None:
-    item = gold.item
-    if gold.value is None:
-        labels.withdraw_canonical(
-            connection, request_id=item.request_id, metric=gold.metric, evidence=gold.receipt
-        )
-        return
-    labels.add_canonical(
-        connection,
-        request_id=item.request_id,
-        metric=gold.metric,
-        value=gold.value,
-        annotators=gold.annotators,
-        evidence=gold.receipt,
-        sampling=_SAMPLING[item.origin],
-        group=item.group,
-        segment_values=item.segment if item.origin is ItemOrigin.FILE else None,
-    )
