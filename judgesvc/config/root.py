@@ -14,6 +14,7 @@ from judgesvc.config.retention import RetentionConfig
 from judgesvc.config.server import LimitsConfig, ListenConfig, LogConfig, TracingConfig
 from judgesvc.config.sidecars import SidecarConfig
 from judgesvc.config.trust import ValidationConfig
+from judgesvc.config.watch import AnchorsConfig, BudgetConfig, DriftConfig
 from judgesvc.core.errors import nearest_hint
 from judgesvc.core.vocabulary import Method
 
@@ -40,6 +41,9 @@ class Config(Section):
     tls: TlsConfig | None = Field(None, description="TLS for gRPC and the console.")
     verdicts: VerdictsConfig = Field(VerdictsConfig(), description="The rows kept of verdicts.")
     validation: ValidationConfig = Field(ValidationConfig(), description="Earning a promotion.")
+    drift: DriftConfig = Field(DriftConfig(), description="Keeping a promotion.")
+    anchors: AnchorsConfig = Field(AnchorsConfig(), description="Telling who drifted.")
+    budgets: dict[Name, BudgetConfig] = Field({}, description="Allowances for grading anchors.")
     retention: RetentionConfig = Field(RetentionConfig(), description="Keeping graded text.")
     ledger: LedgerConfig = Field(LedgerConfig(), description="The label ledger.")
 
@@ -93,6 +97,7 @@ class Config(Section):
     @model_validator(mode="after")
     def _check_what_judges_name(self, info: ValidationInfo) -> Self:
         self._base_dir = Path((info.context or {}).get("base_dir") or "")
+        self.anchors.check_names(self.budgets, self.sidecars)
         for name, judge in self.judges.items():
             self._check_sidecar(name, judge)
             self._check_other_judges(name, judge)

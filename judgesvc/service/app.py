@@ -26,6 +26,7 @@ from judgesvc.service.roster import build_judges, sidecars_behind
 from judgesvc.service.runtime import Runtime
 from judgesvc.service.trust import Trust
 from judgesvc.service.verdicts import VerdictLog
+from judgesvc.service.watch import Watch
 
 SHARE_SPENDING_EVERY_S = 1.0
 # These are bound when the process starts.
@@ -56,11 +57,13 @@ class Service:
         self.access = Access(runtime)
         self.verdicts = VerdictLog(runtime)
         self.trust = Trust(runtime, self.verdicts)
+        self.watch = Watch(runtime, self.trust)
         self.capture = Capture(runtime)
         self.ledger = Ledger(runtime, self.trust)
         self._capabilities: tuple[Capability, ...] = (
             self.verdicts,
             self.trust,
+            self.watch,
             self.capture,
             self.ledger,
         )
