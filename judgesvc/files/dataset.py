@@ -77,7 +77,7 @@ def as_text(value: object) -> str:
 def question_of(asked: Mapping[str, Any]) -> str:
     """The question itself if the input holds nothing else, and otherwise the input as JSON."""
     lone = (asked[key] for key in _QUESTION_KEYS if asked.keys() == {key})
-    return as_text(next(lone, asked or ""))
+    return as_text(next((value for value in lone if value is not None), asked or ""))
 
 
 def load_dataset(path: Path) -> Dataset:

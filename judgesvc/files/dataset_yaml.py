@@ -65,7 +65,8 @@ def read_yaml(text: str) -> tuple[Any, dict[int, Layout]]:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         begun = error.context_mark
         within = f" {error.context} from line {begun.line + 1}" if begun else ""
-        raise InvalidInput(f"line {line}: not valid YAML: {error.problem}{within}") from None
+        problem = f"{error.problem}{within}{_unseen_cause(text, line)}"
+        raise InvalidInput(f"line {line}: not valid YAML: {problem}") from None
     except UnicodeDecodeError:
         raise InvalidInput("not valid YAML: the %-escapes of a tag are not UTF-8") from None
     except yaml.reader.ReaderError as error:
@@ -74,6 +75,16 @@ def read_yaml(text: str) -> tuple[Any, dict[int, Layout]]:
             f"line {line}: YAML does not allow a bare control character; write it as an escape"
             ' in double quotes, such as "\\u001b"'
         ) from None
+
+
+def _unseen_cause(text: str, line: int) -> str:
+    """What an editor does not show. The parser may notice it only on the line after."""
+    near = "\n".join(text.split("\n", line)[max(line - 2, 0) : line])
+    if re.search(r"^ *\t", near, re.MULTILINE):
+        return "; indent with spaces, not tabs"
+    if re.search("[:-]\xa0|^ *\xa0", near, re.MULTILINE):
+        return "; this line or the one above has a no-break space where a plain one belongs"
+    return ""
 
 
 def _refuse(event: Any, problem: str) -> InvalidInput:

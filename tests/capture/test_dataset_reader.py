@@ -184,6 +184,20 @@ def test_a_bad_dataset_is_refused_with_its_cause(message):
     assert message in str(caught.value)
 
 
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("name: x\nsamples:\n\t- id: a\n", "not tabs"), ("name:\xa0x\nsamples: []\n", "no-break")],
+)
+def test_white_space_that_breaks_yaml_is_named(text, cause):
+    with pytest.raises(InvalidInput, match=cause):
+        parse_dataset(text, "set.yaml")
+
+
+def test_a_question_left_empty_does_not_reach_the_judge_as_the_word_null():
+    text = "name: x\nsamples:\n- id: a\n  input:\n    question:\n  expected_output: b\n"
+    assert parse_dataset(text, "set.yaml").samples[0].item().input == '{"question": null}'
+
+
 def test_a_file_that_is_missing_too_big_or_not_utf8_is_refused(tmp_path, monkeypatch):
     path = tmp_path / "d.yaml"
     with pytest.raises(InvalidInput, match="cannot read"):
