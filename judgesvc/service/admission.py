@@ -2,13 +2,17 @@
 
 import asyncio
 from collections import deque
+from collections.abc import Mapping
 
 from prometheus_client import Counter, Gauge
 
 from judgesvc.core.errors import Overloaded
 from judgesvc.service.runtime import Runtime
+from judgesvc.service.sidecar import Sidecar
 
 MAX_WAITING_BULK_CALLS = 64
+# The rest of a call's time is kept in hand for a judge that is slower than usual.
+PLANNED_SHARE_OF_TIME = 0.75
 
 
 class Admission:
@@ -34,6 +38,31 @@ class Admission:
         if not self._has_room(size, 1):
             raise self._refusal()
         self._take(size)
+
+    def refuse_if_late(
+        self, judge: str, deadline: float | None, sidecars: Mapping[str, Sidecar]
+    ) -> None:
+        """Refuse a call that would spend its time in a sidecar's queue.
+
+        Otherwise every call gets its turn just as it expires, and a busy judge finishes none.
+        It is decided for the whole call, so that half of a pair or a panel is never paid for.
+        """
+        config = self._runtime.config
+        if judge not in config.judges:
+            return
+        name = config.sidecar_of(judge)
+        if name and (needed := sidecars[name].http.gate.expected_s()):
+            left = sidecars[name].config.timeout_s
+            if deadline is not None:
+                left = min(left, deadline - asyncio.get_running_loop().time())
+            if needed > left * PLANNED_SHARE_OF_TIME:
+                self._refusals.inc()
+                raise Overloaded(
+                    f"the queue for the sidecar {name} would take about {needed:.1f} s, and this"
+                    f" call has {left:.1f} s; try again after a pause, or use GradeStream"
+                )
+        for other in config.relies_on(judge):
+            self.refuse_if_late(other, deadline, sidecars)
 
     def admit_bulk_call(self) -> None:
         if not self._has_room(0, 1) or len(self._waiting) >= MAX_WAITING_BULK_CALLS:
