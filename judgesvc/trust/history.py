@@ -135,4 +135,4 @@ def note(
 def events(connection: Connection, /, limit: int, **matching: str) -> list[Event]:
     """The timeline, newest first, of the entries whose columns equal `matching`."""
     query = select(timeline).filter_by(**matching).order_by(timeline.c.seq.desc()).limit(limit)
-    return [msgspec.convert(row._asdict(), Event) for row in connection.execute(query)]
+    return [msgspec.convert(row, Event, from_attributes=True) for row in connection.execute(query)]

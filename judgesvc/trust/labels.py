@@ -205,7 +205,8 @@ def _values(label: Label, now: float) -> dict[str, Any]:
 
 def _read(connection: Connection, query: Select[Any]) -> list[Label]:
     result = connection.execute(query)
-    names = ["group" if name == "group_id" else name for name in result.keys()]  # noqa: SIM118
+    # msgspec takes no subclass of str as a key, and SQLAlchemy's names are one.
+    names = ["group" if name == "group_id" else str(name) for name in result.keys()]  # noqa: SIM118
     found = []
     for row in result:
         values = dict(zip(names, row, strict=True))

@@ -23,7 +23,15 @@ from judgesvc.wire.enums import EnumMap
 M = TypeVar("M", bound=Message)
 T = TypeVar("T")
 
-_VOCABULARIES: list[tuple[type[StrEnum], Any]] = [
+_ENUMS: dict[str, EnumMap[Any]] = {}
+
+
+def register_enums(*pairs: tuple[type[StrEnum], Any]) -> None:
+    """Name the vocabulary behind each protobuf enum that a message to be copied holds."""
+    _ENUMS.update({enum.DESCRIPTOR.name: EnumMap(tokens, enum) for tokens, enum in pairs})
+
+
+register_enums(
     (Method, grading_pb2.Method),
     (Sampling, labels_pb2.Sampling),
     (vocabulary.GoldSource, labels_pb2.GoldSource),
@@ -40,8 +48,7 @@ _VOCABULARIES: list[tuple[type[StrEnum], Any]] = [
     (SelectiveCode, trust_pb2.SelectiveCode),
     (SelectiveAudit, trust_pb2.SelectiveAudit),
     (StageMode, trust_pb2.StageMode),
-]
-_ENUMS = {enum.DESCRIPTOR.name: EnumMap(tokens, enum) for tokens, enum in _VOCABULARIES}
+)
 
 
 def to_proto(value: msgspec.Struct, kind: type[M]) -> M:
