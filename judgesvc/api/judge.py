@@ -36,11 +36,12 @@ class JudgeServicer(Servicer):
 
     @rpc(Role.GRADE, with_context=True)
     async def Grade(self, request: pb.GradeRequest, context: Context) -> pb.GradeResponse:
-        size = request.ByteSize()
+        size, deadline = request.ByteSize(), _deadline(context)
+        self._admission.refuse_if_late(request.judge, deadline, self.service.fleet.sidecars)
         self._admission.enter(size)
         try:
             with self._span("Grade", context) as trace:
-                terms = Terms(_deadline(context), traceparent=trace)
+                terms = Terms(deadline, traceparent=trace)
                 verdict = await self._grader.grade(request_from_proto(request), terms)
         finally:
             self._admission.leave(size)

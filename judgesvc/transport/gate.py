@@ -19,6 +19,9 @@ class _Bucket:
         self._filled_at = now
         return (min(amount, self._capacity) - self._level) / self._rate
 
+    def seconds_to_afford(self, total: float) -> float:
+        return self.seconds_until(0) + total / self._rate
+
     def charge(self, amount: float) -> None:
         self._level -= amount
 
@@ -29,6 +32,8 @@ class Gate:
     def __init__(self, places: int, rate_per_s: float | None, tokens_per_minute: int | None):
         self._loop = asyncio.get_running_loop()
         self._free, self._reserved = places, places // 4
+        self._places = places
+        self._usual_s = 0.0
         clock = self._loop.time
         self._items = _Bucket(rate_per_s, clock) if rate_per_s else None
         self._tokens = _Bucket(tokens_per_minute / 60, clock) if tokens_per_minute else None
@@ -55,6 +60,20 @@ class Gate:
         self._free += 1
         if self._live or self._background:
             self._admit()
+
+    def note_answer(self, seconds: float) -> None:
+        """Only answers count: a call cut short by its deadline would make the judge look fast."""
+        self._usual_s += (seconds - self._usual_s) / (10 if self._usual_s else 1)
+
+    def expected_s(self) -> float:
+        """About how long a live call would wait and then take. 0 when nothing is queued."""
+        if not (ahead := len(self._live)):
+            return 0.0
+        wait = ahead * self._usual_s / self._places
+        for bucket, each in ((self._items, 1), (self._tokens, self._live[-1][1])):
+            if bucket:
+                wait = max(wait, bucket.seconds_to_afford(ahead * each))
+        return wait + self._usual_s
 
     def correct_tokens(self, more: int) -> None:
         """Settle the difference between the estimate and what the container reported."""

@@ -38,7 +38,7 @@ class HttpSeat:
         self._loop = asyncio.get_running_loop()
         self.container = Container(url, policy.max_reply_bytes)
         self.breaker = Breaker(policy.breaker_failures, policy.breaker_reset_s, self._loop.time)
-        self._gate = Gate(policy.max_concurrency, policy.rate_per_s, policy.tokens_per_minute)
+        self.gate = Gate(policy.max_concurrency, policy.rate_per_s, policy.tokens_per_minute)
         self._batcher = Batcher(self.container, self.breaker, observer, policy.timeout_s)
         self._batcher.max_batch = policy.max_batch or 1
         self.in_flight = self.asked = 0
@@ -102,15 +102,18 @@ class HttpSeat:
             nonlocal deadline
             if not self.breaker.allows():
                 return _BREAKER_OPEN
-            await self._gate.enter(terms.background, tokens)
+            await self.gate.enter(terms.background, tokens)
             try:
                 if self._spending.is_capped:
                     return _CAPPED
                 if deadline is None:
                     clock.reschedule(deadline := self._deadline(terms))
+                sent_at = self._loop.time()
                 reply = await self._batcher.send(question, item, sample, terms, deadline)
+                if reply.model:
+                    self.gate.note_answer(self._loop.time() - sent_at)
             finally:
-                self._gate.leave()
+                self.gate.leave()
             return self._charge(reply, reply.usage, tokens) if reply.usage else reply
 
         try:
@@ -159,7 +162,7 @@ class HttpSeat:
         return latest
 
     def _charge(self, reply: Reply, usage: Usage, estimate: int) -> Reply:
-        self._gate.correct_tokens(usage.input_tokens + usage.output_tokens - estimate)
+        self.gate.correct_tokens(usage.input_tokens + usage.output_tokens - estimate)
         if price := self._policy.price_per_token:
             cost = usage.input_tokens * price[0] + usage.output_tokens * price[1]
             usage = replace(usage, cost=cost)
