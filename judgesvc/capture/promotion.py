@@ -17,7 +17,13 @@ from judgesvc.capture.dataset_text import Row, new_dataset, with_rows
 from judgesvc.capture.safe_write import write_whole
 from judgesvc.core.errors import Conflict, InvalidInput
 from judgesvc.core.item import Item
-from judgesvc.files.dataset import PROMOTED_SOURCE, PROMOTED_TAG, parse_dataset, read_dataset_text
+from judgesvc.files.dataset import (
+    MAX_DATASET_BYTES,
+    PROMOTED_SOURCE,
+    PROMOTED_TAG,
+    parse_dataset,
+    read_dataset_text,
+)
 from judgesvc.files.dataset_hash import row_hash
 
 _LOCK_RETRY_S = 0.1
@@ -106,6 +112,11 @@ class Promotion:
             text = new_dataset(self._name, metrics, self.rows)
         else:
             text = with_rows(self._text, self._dataset, self.rows, str(self._path))
+        if len(text.encode()) > MAX_DATASET_BYTES:
+            raise InvalidInput(
+                f"{self._path} would be over {MAX_DATASET_BYTES // 2**20} MiB, and is untouched;"
+                " promote fewer rows with --limit, or into another file"
+            )
         if dry_run:
             return
         if self._read() != self._text:

@@ -218,6 +218,15 @@ def test_a_target_that_cannot_be_added_to_is_left_untouched(tmp_path, text, mess
     assert (path.read_text(), list(tmp_path.iterdir())) == (text, [path])
 
 
+def test_a_dataset_is_never_grown_past_the_size_that_can_be_read(tmp_path, monkeypatch):
+    monkeypatch.setattr("judgesvc.capture.promotion.MAX_DATASET_BYTES", 200)
+    path = tmp_path / "d.yaml"
+    path.write_text(TARGETS["flush"])
+    with pytest.raises(InvalidInput, match="--limit"):
+        promote(path, [candidate()])
+    assert path.read_text() == TARGETS["flush"]
+
+
 def test_an_edit_made_during_a_promotion_is_not_overwritten(tmp_path):
     path = tmp_path / "d.yaml"
     promotion = Promotion(path, "fresh", None)
