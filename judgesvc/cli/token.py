@@ -43,7 +43,7 @@ async def create(
         raise InvalidInput("give either --person NAME or --service NAME")
     kind = PrincipalKind.SERVICE if person is None else PrincipalKind.PERSON
     request = pb.CreateTokenRequest(
-        name=person or service,
+        name=person or service or "",
         kind=PRINCIPAL_KIND.to_proto(kind),
         roles=[ROLE.to_proto(_role(name)) for given in roles for name in given.split(",")],
         note=purpose,

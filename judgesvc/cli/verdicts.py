@@ -52,10 +52,13 @@ async def verdicts(
         request_id=request_id,
         group=group,
         segment=segment,
-        outcome=OUTCOME_KIND.to_proto(outcome) if outcome else None,
-        since=_moment("--since", since) if since else None,
-        until=_moment("--until", until) if until else None,
     )
+    if outcome:
+        request.outcome = OUTCOME_KIND.to_proto(outcome)
+    if since:
+        request.since.FromDatetime(_moment("--since", since))
+    if until:
+        request.until.FromDatetime(_moment("--until", until))
     as_record = _summary if form is Format.TABLE else _record
     shown = 0
     async with connect(where) as client:

@@ -12,6 +12,7 @@ from tests.support.needs import ROOT, program
 from tests.support.running import run_cli, served
 
 EXAMPLE = ROOT / "examples" / "regression"
+PYTEST = (sys.executable, "-m", "pytest")
 RUN = ("dataset", "run", "evals/shipping.yaml", "--judge", "correct", "--app", "shop:answer")
 
 
@@ -32,6 +33,9 @@ def test_a_production_failure_stops_the_build_when_it_comes_back(project):
         traffic = execute(sys.executable, "traffic.py", server.target, cwd=project, check=True)
         promote = ("dataset", "promote", "shipping", "--merge", "evals/shipping.yaml")
         promoted = run_cli(*promote, "--target", server.target, cwd=project)
+        tested = execute(*PYTEST, "--judgesvc-target", server.target, cwd=project)
+        assert server.metrics()("judgesvc_verdicts_total") == 5 + 5
+    assert "2 failed, 3 passed" in tested.stdout
     assert traffic.stdout.count("fail:") == 3
     assert "2 promoted, 0 already present, 1 duplicate" in promoted.stdout
     assert dataset.read_text().startswith(by_hand)
@@ -73,7 +77,7 @@ def test_the_plugin_makes_each_row_a_test(project):
         "def test_unknown_judge(judgesvc_row): pass\n"
         "def test_no_marker(judgesvc_row): pass\n"
     )
-    done = execute(sys.executable, "-m", "pytest", "-v", cwd=project)
+    done = execute(*PYTEST, "-v", cwd=project)
     assert "1 failed, 3 passed, 5 errors" in done.stdout, done.stdout
     assert "test_answer[at-the-threshold] PASSED" in done.stdout
     assert "test_answer[big] FAILED" in done.stdout

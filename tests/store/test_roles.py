@@ -1,6 +1,7 @@
 """The manual's table of who may do what, against every RPC of a running service."""
 
 import re
+from contextlib import suppress
 from importlib import import_module
 from itertools import product
 
@@ -40,14 +41,12 @@ async def admits(client, stub, method):
     request = GetMessageClass(method.input_type)(**enums)
     send = getattr(client.stub(stub), method.name)
     call = send([request] if method.client_streaming else request)
-    try:
+    with suppress(grpc.RpcError):
         await (call.read() if method.server_streaming else call)
-    except grpc.RpcError as error:
-        assert error.code() is not grpc.StatusCode.UNIMPLEMENTED, method.name
-        return error.code() not in REFUSALS
-    finally:
-        call.cancel()
-    return True
+    call.cancel()
+    code = await call.code()
+    assert code is not grpc.StatusCode.UNIMPLEMENTED, method.name
+    return code not in REFUSALS
 
 
 async def test_each_rpc_admits_exactly_the_tokens_that_the_manual_says(config, tmp_path):
