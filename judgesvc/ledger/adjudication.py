@@ -175,7 +175,7 @@ def decide(journal: Journal, name: str, case_id: str, ruling: Ruling, seen: Basi
     else:
         acceptance.accept(journal, task, registered, decision)
     ruled = _ruled(only(Decision, journal.appended)[-1], journal.appended)
-    leases.change(connection, lease, answer=ruled.decision_digest, expires_at=None)
+    leases.answer(connection, lease, ruled.decision_digest)
     return ruled
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from msgspec.structs import replace
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection
 
 from judgesvc.core.errors import Conflict, Denied, InvalidInput
 from judgesvc.ledger import acceptance, blinding, leases, people, queue, rubrics, rules, tasks
@@ -24,7 +24,6 @@ from judgesvc.ledger.vocabulary import (
     RubricStage,
     TaskState,
 )
-from judgesvc.store.tables.ledger import assignments
 
 
 def claim(journal: Journal, name: str, lease_s: float) -> Assignment | None:
@@ -116,7 +115,7 @@ def submit(journal: Journal, name: str, assignment_id: str, answer: Answer) -> S
             at=journal.now,
         ),
     )
-    leases.change(connection, lease, answer=entry.digest, expires_at=None)
+    leases.answer(connection, lease, entry.digest)
     _take_stock(journal, task, registered, [*entries, entry], content.shown(rubric))
     return Submitted(entry.digest, entry.record.late)
 
@@ -212,12 +211,7 @@ def progress(journal: Journal, name: str) -> Progress:
 
 
 def progress_of(connection: Connection, person: Person, waiting: int, labelling: bool) -> Progress:
-    is_label = assignments.c.duty == Duty.LABEL
-    done = select(func.count()).where(
-        assignments.c.person == person.id,
-        assignments.c.answer.is_not(None),
-        is_label if labelling else ~is_label,
-    )
+    done = person.labelled if labelling else person.ruled
     waiting += leases.held(connection, person, labelling) is not None
     capped = waiting >= queue.COUNT_CAP
-    return Progress(connection.execute(done).scalar_one(), min(waiting, queue.COUNT_CAP), capped)
+    return Progress(done, min(waiting, queue.COUNT_CAP), capped)

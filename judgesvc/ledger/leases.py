@@ -9,7 +9,7 @@ from msgspec import Struct, structs
 from sqlalchemy import Connection, Row, bindparam, select, update
 
 from judgesvc.core.errors import NotFound
-from judgesvc.ledger import tasks
+from judgesvc.ledger import people, tasks
 from judgesvc.ledger.journal import Journal
 from judgesvc.ledger.people import Person
 from judgesvc.ledger.rubric import Rubric
@@ -102,6 +102,11 @@ def grant(
 def change(connection: Connection, lease: Lease, **changes: Any) -> Lease:
     connection.execute(_UPDATE, {"lease": lease.id, **changes})
     return structs.replace(lease, **changes)
+
+
+def answer(connection: Connection, lease: Lease, digest: str) -> None:
+    change(connection, lease, answer=digest, expires_at=None)
+    people.count_answer(connection, lease.person, labelling=lease.duty is Duty.LABEL)
 
 
 def requeue(connection: Connection, task: Task, rubric: Rubric, leases: Sequence[Lease]) -> Task:

@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import asdict
 from sqlalchemy import Connection, Row, bindparam, delete, select, update
 
 from judgesvc.core.errors import Denied, InvalidInput, NotFound
@@ -21,6 +22,9 @@ from judgesvc.store.tables.ledger import cursors, erased_names, people
 from judgesvc.store.tokens import name_key
 
 _BY_NAME = select(people).where(people.c.name == bindparam("name"))
+_CHANGE = update(people).where(people.c.id == bindparam("who"))
+_COUNT_LABEL = _CHANGE.values(labelled=people.c.labelled + 1)
+_COUNT_RULING = _CHANGE.values(ruled=people.c.ruled + 1)
 
 
 class Person(Struct, frozen=True):
@@ -28,6 +32,8 @@ class Person(Struct, frozen=True):
     team: str = ""
     qualifications: tuple[str, ...] = ()
     after_position: int = 0
+    labelled: int = 0
+    ruled: int = 0
 
     def may_label(self, rubric: Rubric) -> bool:
         return self.is_qualified(rubric) and bool(self.team or not rubric.different_teams)
@@ -58,12 +64,13 @@ def enrol(journal: Journal, name: str) -> Person:
     erased = {row.mac: row.position for row in connection.execute(select(erased_names))}
     after = erased.get(journal.mac(name_key(name)), 0) if erased else 0
     person = Person(f"p-{secrets.token_hex(6)}", after_position=after)
-    connection.execute(
-        people.insert().values(
-            id=person.id, name=name_key(name), team="", qualifications="[]", after_position=after
-        )
-    )
+    stored = asdict(person) | {"name": name_key(name), "qualifications": "[]"}
+    connection.execute(people.insert(), stored)
     return person
+
+
+def count_answer(connection: Connection, person_id: str, labelling: bool) -> None:
+    connection.execute(_COUNT_LABEL if labelling else _COUNT_RULING, {"who": person_id})
 
 
 def actor(journal: Journal, caller: Principal) -> str:
@@ -132,4 +139,4 @@ def erase(journal: Journal, by: str, name: str) -> str:
 
 def _person(row: Row[Any]) -> Person:
     qualifications = tuple(msgspec.json.decode(row.qualifications))
-    return Person(row.id, row.team, qualifications, row.after_position)
+    return Person(row.id, row.team, qualifications, row.after_position, row.labelled, row.ruled)

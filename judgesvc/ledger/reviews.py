@@ -1,11 +1,11 @@
 """Draw accepted labels at random for a second adjudication, until each class has its sample."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import msgspec
-from sqlalchemy import Connection, and_, exists, func, or_, select
+from sqlalchemy import Column, ColumnElement, Connection, and_, exists, func, or_, select
 
 from judgesvc.ledger import queue, tasks
 from judgesvc.ledger.people import Person
@@ -18,16 +18,19 @@ from judgesvc.store.tables.ledger import tasks as task_table
 from judgesvc.store.texts import Holder
 
 _t, _a = task_table.c, assignments.c
-_REVIEWED = exists().where(
+_ITS_REVIEW = and_(
     _a.task_id == _t.id,
     _a.duty == Duty.REVIEW.value,
     _a.generation == _t.generation,
     or_(_a.expires_at.is_not(None), _a.answer.is_not(None)),
 )
+_DRAWN = select(_t.rubric, _t.batch, _t.labels).where(
+    _ITS_REVIEW, _t.closure.is_(None), _t.labels.is_not(None)
+)
 _HAS_TEXT = exists().where(
     texts.c.holder == Holder.LEDGER.value, texts.c.key == _t.item_digest, texts.c.body.is_not(None)
 )
-_DRAWABLE = and_(~_t.appealed, ~_REVIEWED, _HAS_TEXT, queue.MAY_ADJUDICATE)
+_DRAWABLE = and_(~_t.appealed, ~exists().where(_ITS_REVIEW), _HAS_TEXT, queue.MAY_ADJUDICATE)
 
 
 class _Shortfall(NamedTuple):
@@ -54,37 +57,46 @@ def _sample(connection: Connection, person: Person, shortfall: _Shortfall) -> Se
     query = (
         select(_t.id)
         .where(_t.rubric == shortfall.rubric, _t.batch == shortfall.batch, _t.closure.is_(None))
-        .where(_t.labels.in_(shortfall.label_lists), _t.position > person.after_position, _DRAWABLE)
+        .where(_t.state == TaskState.ACCEPTED, _t.labels.in_(shortfall.label_lists))
+        .where(_t.position > person.after_position, _DRAWABLE)
         .order_by(func.random())
         .limit(shortfall.missing)
     )
     return connection.scalars(query, {"person": person.id}).all()
 
 
-def _shortfalls(connection: Connection, rubrics: Sequence[Rubric]) -> list[_Shortfall]:
+def _shortfalls(connection: Connection, rubrics: Sequence[Rubric]) -> Iterator[_Shortfall]:
     """A batch is sampled once its blind labelling is over, so that every item has its chance."""
-    wanted = {rubric.reference: rubric.gates.reviews_per_class for rubric in rubrics}
-    live = and_(_t.closure.is_(None), _t.rubric.in_(wanted))
-    groups = (_t.rubric, _t.batch, _t.state, _t.labels)
-    unfinished = set()
-    label_lists: dict[tuple[str, str, str], list[str]] = defaultdict(list)
-    for rubric, batch, state, labels in connection.execute(select(*groups).where(live).distinct()):
-        if state in tasks.COLLECTING:
-            unfinished.add((rubric, batch))
-        elif state == TaskState.ACCEPTED:
-            for name in msgspec.json.decode(labels):
-                label_lists[rubric, batch, name].append(labels)
-    wanting = {key: lists for key, lists in label_lists.items() if key[:2] not in unfinished}
-    if not wanting:
-        return []
-    drawn = select(_t.rubric, _t.batch, _t.labels).where(live, _t.labels.is_not(None), _REVIEWED)
     have = Counter(
         (rubric, batch, name)
-        for rubric, batch, labels in connection.execute(drawn)
+        for rubric, batch, labels in connection.execute(_DRAWN)
         for name in msgspec.json.decode(labels)
     )
-    shortfalls = (
-        _Shortfall(rubric, batch, lists, wanted[rubric] - have[rubric, batch, name])
-        for (rubric, batch, name), lists in wanting.items()
-    )
-    return [shortfall for shortfall in shortfalls if shortfall.missing > 0]
+    for rubric in rubrics:
+        for batch in _distinct(connection, _t.batch, _t.rubric == rubric.reference):
+            here = and_(_t.rubric == rubric.reference, _t.batch == batch)
+            for name, label_lists in _classes_once_labelled(connection, here).items():
+                missing = rubric.gates.reviews_per_class - have[rubric.reference, batch, name]
+                if missing > 0:
+                    yield _Shortfall(rubric.reference, batch, label_lists, missing)
+
+
+def _classes_once_labelled(
+    connection: Connection, batch: ColumnElement[bool]
+) -> dict[str, list[str]]:
+    collecting = select(_t.id).where(batch, _t.state.in_(tasks.COLLECTING), _t.closure.is_(None))
+    found = defaultdict(list)
+    if connection.scalar(collecting.limit(1)) is None:
+        for labels in _distinct(connection, _t.labels, batch & (_t.state == TaskState.ACCEPTED)):
+            for name in msgspec.json.decode(labels):
+                found[name].append(labels)
+    return found
+
+
+def _distinct(
+    connection: Connection, column: Column[str], where: ColumnElement[bool]
+) -> Iterator[str]:
+    """One index probe for each value, where DISTINCT would read every task."""
+    value: str | None = ""
+    while value := connection.scalar(select(func.min(column)).where(where, column > value)):
+        yield value

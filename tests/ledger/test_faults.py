@@ -29,7 +29,7 @@ async def test_one_person_cannot_agree_with_themselves(any_team):
     await team.submit("Labeler One", first, "pass")
     team.wait(LEASE_S)
     assert await team.claim("Labeler One") is None
-    assert await team.claim("ｌabeler one") is None  # noqa: RUF001
+    assert await team.claim("ｌabeler one") is None
     await team.submit("labeler one", first, "pass")
     assert await team.states() == ["BLIND_LABELING"]
     assert len(await team.events("label")) == 1

@@ -53,15 +53,16 @@ async def invite(
 ) -> None:
     """Make a personal token for each person, and print it, this once."""
     roles = defaultdict(list)
+    spellings: dict[str, str] = {}
     for role, names in (
         (Role.LABEL, labelers),
         (Role.ADJUDICATE, adjudicators),
         (Role.ADMIN, leads),
     ):
-        for name in dict.fromkeys(names or ()):
+        for name in dict.fromkeys(spellings.setdefault(n.casefold(), n) for n in names or ()):
             roles[name].append(role)
     if not roles:
-        raise InvalidInput("name someone, as in: judgesvc ledger invite ana ben --adjudicator cho")
+        raise InvalidInput("name someone, as in: judgesvc ledger invite NAME --adjudicator NAME")
     made = []
     try:
         async with connect(where) as client:

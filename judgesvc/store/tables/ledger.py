@@ -54,6 +54,7 @@ tasks = Table(
     Index("ledger_tasks_by_position", "position", unique=True),
     Index("ledger_tasks_by_item", "item_id"),
     Index("ledger_tasks_by_lane", "lane", "rubric", "position"),
+    Index("ledger_tasks_by_batch", "rubric", "batch", "state", "labels"),
 )
 
 assignments = Table(
@@ -74,6 +75,7 @@ assignments = Table(
     Index("ledger_assignments_by_item", "item_id", "person"),
     Index("ledger_assignments_by_person", "person", "expires_at"),
     Index("ledger_assignments_by_expiry", "expires_at"),
+    Index("ledger_assignments_by_duty", "duty"),
 )
 
 people = Table(
@@ -84,6 +86,8 @@ people = Table(
     Column("team", Text, nullable=False),
     Column("qualifications", Text, nullable=False),
     Column("after_position", BigInteger, nullable=False),  # Earlier tasks are closed to them.
+    Column("labelled", BigInteger, nullable=False),  # Counted here, since every claim shows them.
+    Column("ruled", BigInteger, nullable=False),
     Index("ledger_people_by_name", "name", unique=True),
 )
 

@@ -56,6 +56,7 @@ def upgrade() -> None:
         sa.Column("receipt", sa.Text),
         sa.Column("labels", sa.Text),
     )
+    op.create_index("ledger_tasks_by_batch", "ledger_tasks", ["rubric", "batch", "state", "labels"])
     op.create_index("ledger_tasks_by_item", "ledger_tasks", ["item_id"])
     op.create_index("ledger_tasks_by_lane", "ledger_tasks", ["lane", "rubric", "position"])
     op.create_index("ledger_tasks_by_position", "ledger_tasks", ["position"], unique=True)
@@ -73,6 +74,7 @@ def upgrade() -> None:
         sa.Column("expires_at", sa.Double),
         sa.Column("answer", sa.Text),
     )
+    op.create_index("ledger_assignments_by_duty", "ledger_assignments", ["duty"])
     op.create_index("ledger_assignments_by_expiry", "ledger_assignments", ["expires_at"])
     op.create_index("ledger_assignments_by_item", "ledger_assignments", ["item_id", "person"])
     op.create_index("ledger_assignments_by_person", "ledger_assignments", ["person", "expires_at"])
@@ -89,6 +91,8 @@ def upgrade() -> None:
         sa.Column("team", sa.Text, nullable=False),
         sa.Column("qualifications", sa.Text, nullable=False),
         sa.Column("after_position", sa.BigInteger, nullable=False),
+        sa.Column("labelled", sa.BigInteger, nullable=False),
+        sa.Column("ruled", sa.BigInteger, nullable=False),
     )
     op.create_index("ledger_people_by_name", "ledger_people", ["name"], unique=True)
     op.create_table(
