@@ -1,0 +1,137 @@
+"""What is measured. A subject takes the run's setting, and gives one round's figures."""
+
+import asyncio
+import json
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Awaitable, Callable
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import aiohttp
+
+from benchmarks.overhead import callers, environments, load, processes
+
+# A library cannot keep 256 calls to a 50 ms model in flight, and costs more if it tries.
+CHAT_AT_ONCE = 64
+CONTAINER_AT_ONCE = 256
+
+Round = dict[str, float]
+
+
+class Setting(NamedTuple):
+    url: str
+    """The stand-in's."""
+    seconds: float
+    waiting: int
+
+
+def _openai(setting: Setting, **more: Any) -> dict[str, Any]:
+    return {"backend": "openai", "model": "stand-in", "base_url": f"{setting.url}/v1", **more}
+
+
+async def _through(server: processes.Server, caller: Any, at_once: int, seconds: float) -> Round:
+    async with caller(server.address) as grade:
+        figures = await load.measure(grade, at_once, seconds, server.cpu_seconds)
+    return figures._asdict() | {"at_once": at_once, "mb": server.megabytes()}
+
+
+async def bare(setting: Setting) -> Round:
+    with processes.script("bare") as server:
+        return await _through(server, callers.unary, CONTAINER_AT_ONCE, setting.seconds)
+
+
+async def container(caller: Any, setting: Setting) -> Round:
+    with processes.service({"url": setting.url}) as server:
+        return await _through(server, caller, CONTAINER_AT_ONCE, setting.seconds)
+
+
+async def chat(caller: Any, setting: Setting, **sidecar: Any) -> Round:
+    with processes.service(_openai(setting, **sidecar)) as server:
+        return await _through(server, caller, CHAT_AT_ONCE, setting.seconds)
+
+
+async def peer(library: str, http: str, setting: Setting) -> Round:
+    command = [environments.python_of(library), "-m", "benchmarks.overhead.peer", library, http]
+    command += [setting.url, str(CHAT_AT_ONCE), str(setting.seconds)]
+    run = partial(subprocess.run, cwd=processes.ROOT, env=environments.PEER_VARIABLES, text=True)
+    done = await asyncio.to_thread(run, command, capture_output=True)
+    if done.returncode:
+        raise RuntimeError(f"{library} failed:\n{done.stderr}")
+    return json.loads(done.stdout) | {"at_once": CHAT_AT_ONCE}
+
+
+async def tail(setting: Setting, **sidecar: Any) -> Round:
+    """What is added to the fast calls, when one in twenty takes the model two seconds."""
+    with processes.service(_openai(setting, **sidecar)) as server:
+        async with callers.unary(server.address) as grade:
+            await load.keep_busy(grade, CHAT_AT_ONCE, setting.seconds / 3)
+            added = await load.keep_busy(grade, CHAT_AT_ONCE, setting.seconds, tail=True)
+    return {
+        "p50_ms": load.percentile(added, 50),
+        "p99_ms": load.percentile(added, 99),
+        "worst_ms": added[-1],
+    }
+
+
+async def waiting(setting: Setting) -> Round:
+    """The memory of the service and its sidecar, once every call has reached the model."""
+    sidecar = _openai(setting, max_concurrency=setting.waiting, timeout_s=600)
+    # The callers all wake together at the end, and each must still see its row recorded.
+    raised = {"limits": {"max_in_flight": setting.waiting}, "verdicts": {"wait_s": 30}}
+    with processes.service(sidecar, **raised) as server:
+        async with callers.unary(server.address) as grade, aiohttp.ClientSession() as http:
+            calls = (load.grade_checked(grade, n, load.HELD) for n in range(setting.waiting))
+            answered, held = asyncio.gather(*calls), 0
+            while held < setting.waiting and not answered.done():
+                await asyncio.sleep(0.1)
+                held = await (await http.get(f"{setting.url}/held")).json()
+            megabytes = server.megabytes()
+            await http.delete(f"{setting.url}/held")
+            await answered
+    return {"mb": megabytes, "calls": held}
+
+
+async def start_up(setting: Setting) -> Round:
+    commands = {
+        "grpc_ms": [sys.executable, "-c", "import grpc"],
+        "help_ms": [Path(sys.executable).with_name("judgesvc"), "--help"],
+        "client_ms": [sys.executable, "-c", "from judgesvc.client import AsyncClient, Client"],
+    }
+    return {
+        name: statistics.median(_milliseconds(command) for _ in range(3))
+        for name, command in commands.items()
+    }
+
+
+def _milliseconds(command: list[Any]) -> float:
+    began = time.perf_counter()
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    return (time.perf_counter() - began) * 1000
+
+
+PEER_OF = {
+    "autoevals": ("autoevals", "default"),
+    "autoevals-aiohttp": ("autoevals", "aiohttp"),
+    "openevals": ("openevals", "default"),
+    "openevals-aiohttp": ("openevals", "aiohttp"),
+    "inspect-ai": ("inspect-ai", "default"),
+}
+SUBJECTS: dict[str, Callable[[Setting], Awaitable[Round]]] = {
+    "bare": bare,
+    "container": partial(container, callers.unary),
+    "container-stream": partial(container, callers.stream),
+    "container-stream-singly": partial(container, partial(callers.stream, per_message=1)),
+    "openai": partial(chat, callers.unary),
+    "openai-batch-1": partial(chat, callers.unary, max_batch=1),
+    "openai-batch-32": partial(chat, callers.unary, max_batch=32),
+    "openai-batch-32-stream": partial(chat, callers.stream, max_batch=32),
+    **{name: partial(peer, *how) for name, how in PEER_OF.items()},
+    "tail": tail,
+    "tail-batch-1": partial(tail, max_batch=1),
+    "waiting": waiting,
+    "start-up": start_up,
+}
