@@ -1,5 +1,6 @@
 """`judgesvc labels`: import people's labels, give one, or list them."""
 
+import re
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -20,12 +21,12 @@ from judgesvc.cli.output import (
     write_records,
 )
 from judgesvc.client import AsyncClient
-from judgesvc.core.errors import InvalidInput, NotFound, nearest_hint
-from judgesvc.core.vocabulary import Method, Winner
+from judgesvc.core.errors import InvalidInput
+from judgesvc.core.vocabulary import Winner
 from judgesvc.files import ColumnMap
 from judgesvc.files.labels import read_labels
 from judgesvc.stats.pass_rate import Sampling
-from judgesvc.trust.subject import FAIL, PASS, Scheme
+from judgesvc.trust.subject import PASS, WORDS
 from judgesvc.v1 import labels_pb2 as pb
 from judgesvc.v1.labels_pb2_grpc import LabelServiceStub
 from judgesvc.v1.trust_pb2 import ValidateRequest
@@ -123,25 +124,21 @@ async def add(
     sampling: SamplingOption = Sampling.RANDOM,
 ) -> None:
     """Give one label as yourself. Needs your own --token, with the role label."""
+    answer = _answer(label.strip())
     async with connect(where) as client:
-        judges = {each.name: each for each in (await client.list_judges()).judges}
-        if judge not in judges:
-            raise NotFound(f"there is no judge {judge}; {nearest_hint(judge, judges)}")
-        info = judges[judge]
-        scale = (info.scale[0], info.scale[1]) if info.scale else None
-        answer = _answer(Scheme(info.method is Method.PAIRWISE, scale).read(label))
-        added = await client.label(
-            info.metric or judge, request_id, answer, note=why, sampling=sampling.value
-        )
+        added = await client.label(judge, request_id, answer, note=why, sampling=sampling.value)
     note("Stored." if added else "You had already given this label.")
 
 
-def _answer(value: str) -> bool | int | Winner:
-    if not value:
-        raise InvalidInput("the label is empty")
-    if value in (PASS, FAIL):
-        return value == PASS
-    return Winner(value) if value in tuple(Winner) else int(value)
+def _answer(written: str) -> bool | int | Winner:
+    """What a number means depends on the judge, so the service decides."""
+    if re.fullmatch(r"[+-]?[0-9]{1,9}", written):
+        return int(written)
+    if written.upper() in tuple(Winner):
+        return Winner(written.upper())
+    if written.lower() in WORDS:
+        return WORDS[written.lower()] == PASS
+    raise InvalidInput("the label must be pass or fail, a level, or A, B or TIE")
 
 
 @command(app, "list")

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from judgesvc.core.item import WHOLE_TRAFFIC
 from judgesvc.core.promotion import StageMode
 from judgesvc.core.verdict import Usage
+from judgesvc.stats.annotators import IAA_OVERLAP_MIN_N, IaaReason
 from judgesvc.trust.run import Refusal, Run, Selective, StageReport
 from judgesvc.trust.vocabulary import Excluded, Floor, RunVerdict, Skipped, TimelineKind
 
@@ -15,6 +16,13 @@ FLOOR_MEANING = {
     Floor.KAPPA: "κ, judge against people",
     Floor.IAA: "κ, people among themselves",
     Floor.SWAP_FLIP: "winners that move with order",
+}
+_NO_IAA = {
+    IaaReason.NO_ANNOTATORS: "no one's label was admitted.",
+    IaaReason.SINGLE_ANNOTATOR: "nothing shows that a second person would give these labels."
+    " If people have columns of their own, name each with --annotator.",
+    IaaReason.OVERLAP_BELOW_FLOOR: f"no two people labelled the same {IAA_OVERLAP_MIN_N} rows.",
+    IaaReason.UNDEFINED_ON_OVERLAP: "every row that two people share has the same answer.",
 }
 _COUNTS = (Floor.MIN_N, Floor.IAA_OVERLAP, Floor.SWAP_PAIRS)
 
@@ -103,12 +111,13 @@ def facts(run: Run) -> list[tuple[str, str]]:
         labels = f"{tally.admitted:,} of {tally.labels:,} admitted"
         labels += f", {tally.revoked:,} revoked" if tally.revoked else ""
         labels += f", {tally.feedback_ignored:,} thumbs ignored" if tally.feedback_ignored else ""
-        labels += f", iaa {run.iaa_reason}" if run.iaa_reason else ""
         lines += [
             ("labels", f"{labels}, gold_revision {run.gold_revision}"),
             ("excluded", _counts(tally.excluded, Excluded)),
             ("skipped", _counts(tally.skipped, Skipped)),
         ]
+    if run.iaa_reason in _NO_IAA:
+        lines += [("iaa", f"{run.iaa_reason}: {_NO_IAA[run.iaa_reason]}")]
     lines += [("label set", run.label_set), ("cost", cost(run.usage, run.gold_n))]
     lines += [("run", run.id + (f", looks {run.looks}" if run.looks else ""))]
     return [(name, line) for name, line in lines if line]

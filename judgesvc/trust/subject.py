@@ -10,7 +10,7 @@ from judgesvc.core.verdict import UNKNOWN, Version
 from judgesvc.core.vocabulary import Method, Winner
 
 PASS, FAIL = "pass", "fail"
-_WORDS = dict.fromkeys(("true", "yes", "pass"), PASS) | dict.fromkeys(("false", "no", "fail"), FAIL)
+WORDS = dict.fromkeys(("true", "yes", "pass"), PASS) | dict.fromkeys(("false", "no", "fail"), FAIL)
 # A spreadsheet or a data frame writes the whole number 3 as 3.0, 3.00 or 3,0. Three zeros could
 # be a thousand.
 _WHOLE = re.compile(r"([+-]?[0-9]{1,9})(?:[.,]0{1,2})?")
@@ -75,7 +75,7 @@ class Scheme(Struct, frozen=True):
         elif whole:
             value = {1: PASS, 0: FAIL}.get(int(whole[1]), "")
         else:
-            value = _WORDS.get(word, "")
+            value = WORDS.get(word, "")
         if self.answer(value) is None:
             shown = written if len(written) <= 40 else written[:40] + "…"
             raise InvalidInput(f"cannot read {shown!r} as a label; write {self.expected}")

@@ -10,7 +10,7 @@ import typer
 from judgesvc.cli.command import Exit, Where, command
 from judgesvc.cli.connect import connect
 from judgesvc.cli.labels import AdjudicatorOption, AnnotatorOption, SamplingOption, read_upload
-from judgesvc.cli.output import Format, FormatOption, MapOption, note, progress
+from judgesvc.cli.output import Format, FormatOption, MapOption, note, progress, warn
 from judgesvc.cli.validate.view import print_runs
 from judgesvc.client import AsyncClient
 from judgesvc.core.errors import InvalidInput
@@ -18,7 +18,7 @@ from judgesvc.files import SAMPLE
 from judgesvc.files.rows import split_sheet
 from judgesvc.stats.pass_rate import Sampling
 from judgesvc.trust.run import Run
-from judgesvc.trust.vocabulary import RunVerdict
+from judgesvc.trust.vocabulary import Excluded, RunVerdict
 from judgesvc.v1 import trust_pb2 as pb
 from judgesvc.v1.trust_pb2_grpc import TrustServiceStub
 from judgesvc.wire.trust import from_proto
@@ -83,6 +83,11 @@ async def validate(
             runs = await run_validation(client, messages)
 
     print_runs(runs, form)
+    if file and (tally := runs[0].tally) and (repeats := tally.excluded[Excluded.SUPERSEDED]):
+        warn(
+            f"{repeats:,} labels were superseded by a later row with the same id and text. If"
+            " each row is another person's, give each person a column, and use --annotator."
+        )
     if report:
         from judgesvc.reports.page import render_report  # Jinja is slow to import.
 

@@ -1,6 +1,7 @@
 """Labels that arrive one at a time: people's outcomes, and end users' feedback."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 from msgspec import Struct
 from sqlalchemy import Connection
@@ -46,14 +47,14 @@ def attributed(
     noted = []
     for place, entry in enumerate(entries):
         try:
-            metric = _checked_metric(entry, judges)
+            metric, value = _metric_and_value(entry, judges)
         except (InvalidInput, NotFound) as error:
             raise type(error)(f"entry {place}: {error}") from None
         label = Label(
             request_id=entry.request_id,
             metric=metric,
             author=caller.name,
-            value=entry.value,
+            value=value,
             origin=LabelOrigin.RPC,
             source=source,
             sampling=entry.sampling,
@@ -65,7 +66,7 @@ def attributed(
     return noted
 
 
-def _checked_metric(entry: Entry, judges: Mapping[str, Judge]) -> str:
+def _metric_and_value(entry: Entry, judges: Mapping[str, Judge]) -> tuple[str, str]:
     for field in ("request_id", "metric", "value"):
         if not getattr(entry, field):
             raise InvalidInput(f"{'the answer' if field == 'value' else field} is missing")
@@ -78,9 +79,11 @@ def _checked_metric(entry: Entry, judges: Mapping[str, Judge]) -> str:
             raise NotFound(f"no judge has that metric; {nearest_hint(metric, metrics)}")
         metric = metric_of(judges[metric])
     schemes = [Scheme.of(judge) for judge in judges.values() if metric_of(judge) == metric]
-    if not any(scheme.answer(entry.value) for scheme in schemes):
-        raise InvalidInput(f"{entry.value} is no answer for {metric}; give {schemes[0].expected}")
-    return metric
+    if any(scheme.answer(entry.value) for scheme in schemes):
+        return metric, entry.value
+    with suppress(InvalidInput):  # Where there is no scale, 1 and 0 are pass and fail.
+        return metric, schemes[0].read(entry.value)
+    raise InvalidInput(f"{entry.value} is no answer for {metric}; give {schemes[0].expected}")
 
 
 def store(connection: Connection, noted: Sequence[tuple[Label, str]]) -> int:

@@ -29,6 +29,7 @@ from judgesvc.trust.subject import Scheme, Subject, has_told_version, is_known
 from judgesvc.trust.vocabulary import RefusalCode, RunReason
 
 ROWS_PER_WRITE = 500
+MAX_SEGMENTS = 500
 
 # An automatic run that meets one of these has learnt nothing, and is not recorded.
 _TOO_EARLY = {
@@ -192,6 +193,11 @@ class Validator:
     async def _cases(self, material: Material) -> list[Case]:
         judge, cases = material.judge, []
         segments = await asyncio.to_thread(material.gold.by_segment)
+        if len(segments) > MAX_SEGMENTS and material.reason is RunReason.OPERATOR:
+            raise InvalidInput(
+                f"the labels fall in {len(segments):,} segments of {judge.name}, and the limit is"
+                f" {MAX_SEGMENTS}; give segment_by only keys that have few values"
+            )
         for segment, rows in (segments or {WHOLE_TRAFFIC: []}).items():
             subject, breach = Subject.of(judge, segment), None
             if material.version:
@@ -227,7 +233,8 @@ class Validator:
             for stage, known in zip(case.judge.stages, material.known, strict=True):
                 due = await asyncio.to_thread(_due, case, known, material.items)
                 fresh = await examiner.grade(stage, due)
-                graded.append({name: each.judgement for name, each in known.items()} | dict(fresh))
+                names = (row.request_id for row in case.offered)
+                graded.append({name: fresh.get(name) or known[name].judgement for name in names})
             measured = await asyncio.to_thread(measure, case, run, agreement, graded)
         elif material.version and is_known(version := material.version):
             measured = Measured(replace(run, model=version.model, eval_ver=version.eval_ver))

@@ -1,0 +1,65 @@
+"""The figures that recorded judges earn on public labels."""
+
+import pytest
+
+from tests.support import recorded
+from tests.support.recorded import PAIR_MAPS, POLITENESS_MAPS, QA_MAPS, replay
+from tests.trust.desk import codes, desk_for
+
+
+def near(figure):
+    return pytest.approx(figure, abs=5e-5)
+
+
+def config(folder, records, judges):
+    return {
+        "sidecars": {"recorded": replay(folder, "recorded", records)},
+        "judges": {name: {"sidecar": "recorded"} | judge for name, judge in judges.items()},
+        "validation": {"auto_validate": False},
+        "limits": {"drain_delay_s": 0},
+    }
+
+
+def told_apart(**records):
+    """One sidecar serves several recorded judges, each under its name as the prompt."""
+    return (each | {"prompt": name} for name, theirs in records.items() for each in theirs)
+
+
+async def test_gpt_4_is_promoted_on_the_qa_set_and_substring_match_is_refused(tmp_path):
+    substring = (
+        {"input": row["question"], "output": row["answer"]}
+        | {"pass": any(known.lower() in row["answer"].lower() for known in row["references"])}
+        for row in recorded.rows_of(recorded.qa_file())
+    )
+    records = told_apart(gpt=recorded.qa_records("gpt-4"), substring=substring)
+    judges = {name: {"method": "reference", "prompt": name} for name in ("gpt", "substring")}
+    judges["substring"]["metric"] = "gpt"
+    async with desk_for(config(tmp_path, records, judges), tmp_path) as desk:
+        biased = await desk.validate(recorded.qa_file(), "gpt", maps=QA_MAPS)
+        gpt, plain = await desk.runs(
+            recorded.qa_file(), *judges, maps=QA_MAPS, adjudicators=["annotator3"]
+        )
+    assert codes(biased) == ["iaa_below_floor"]
+    assert "--adjudicator annotator3" in biased.refusals[0].advice
+    assert (gpt.verdict, gpt.validated_n) == ("PROMOTED", 1485)
+    assert (gpt.kappa, gpt.iaa) == (near(0.6946), near(0.7341))
+    assert (codes(plain), plain.kappa) == (["kappa_below_floor"], near(0.4753))
+
+
+async def test_gpt_4_is_promoted_on_the_pairs_and_chatgpt_flips_too_often(tmp_path):
+    records = told_apart(
+        gpt=recorded.pair_records("GPT-4/Vanilla"), chat=recorded.pair_records("ChatGPT/Vanilla")
+    )
+    judges = {name: {"method": "pairwise", "prompt": name} for name in ("gpt", "chat")}
+    async with desk_for(config(tmp_path, records, judges), tmp_path) as desk:
+        gpt, chat = await desk.runs(recorded.pairs_file(), *judges, maps=PAIR_MAPS)
+    assert (gpt.verdict, gpt.swap_flip) == ("PROMOTED", near(0.0716))
+    assert codes(chat) == ["kappa_below_floor", "swap_flip_above_ceiling"]
+
+
+async def test_poor_confidences_get_no_region(tmp_path):
+    judges = {"polite": {"method": "pointwise-bool", "prompt": "Is it polite?", "selective": {}}}
+    async with desk_for(config(tmp_path, recorded.politeness_records(), judges), tmp_path) as desk:
+        run = await desk.validate(recorded.politeness_file(), maps=POLITENESS_MAPS)
+    assert (run.validated_n, run.selective.refusal) == (5480, "selective_no_admissible_threshold")
+    assert (run.selective.more_labels, run.selective.reachable_alpha > 0.15) == (None, True)
