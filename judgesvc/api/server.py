@@ -18,6 +18,7 @@ from judgesvc.api.tls import grpc_credentials
 from judgesvc.api.tracing import Tracing
 from judgesvc.api.trust import TrustServicer
 from judgesvc.api.verdicts import VerdictServicer
+from judgesvc.api.watch import WatchServicer
 from judgesvc.config.access import TlsConfig
 from judgesvc.core.errors import InvalidInput
 from judgesvc.service.app import Service
@@ -53,6 +54,7 @@ class GrpcServer:
             self._add("verdicts", VerdictServicer(service)),
             self._add("capture", CaptureServicer(service)),
             self._add("trust", TrustServicer(service)),
+            self._add("watch", WatchServicer(service)),
             self._add("labels", LabelServicer(service)),
             self._add("ledger", LedgerServicer(service)),
         ]

@@ -4,15 +4,22 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from judgesvc.core.errors import NotFound, Unavailable, nearest_hint
+from judgesvc.core.errors import InvalidInput, NotFound, Unavailable, nearest_hint
+from judgesvc.core.item import segment_key
+from judgesvc.core.judge import Judge
+from judgesvc.core.vocabulary import Method
 from judgesvc.service.runtime import Runtime
 from judgesvc.service.trust import Trust
 from judgesvc.service.trust.grading import Progress
 from judgesvc.service.watch.diagnoses import Diagnoses
 from judgesvc.service.watch.metrics import DriftCollector
 from judgesvc.service.watch.monitor import Monitor, Watched
+from judgesvc.service.watch.tuner import Tuner
+from judgesvc.stats.pass_rate import Sampling
 from judgesvc.trust import drift_store
 from judgesvc.trust.drift_report import Diagnosis, DriftStatus
+from judgesvc.trust.estimate import Estimate, Window, estimate
+from judgesvc.trust.tuning_report import Tuning
 
 TICK_S = 1.0
 
@@ -79,10 +86,30 @@ class Watch:
         await self.catch_up()
         return [
             await self._diagnoses.diagnose(subject, stream, progress)
-            for subject, stream, _ in self._watched(
-                judge or self._trust.judges([])[0].name, segment
-            )
+            for subject, stream, _ in self._watched(judge or self._judge("").name, segment)
         ]
+
+    async def estimate(self, judge: str, window: Window, sampling: Sampling | None) -> Estimate:
+        found = self._judge(judge)
+        if found.method is Method.PAIRWISE:
+            raise InvalidInput(f"{found.name} is pairwise, and so has no pass rate")
+        if window.since is not None and window.until is not None and window.since >= window.until:
+            raise InvalidInput("the window is empty: since must be before until")
+        if window.segment is not None:
+            _check_segment(found, window.segment)
+        thumbs = self._runtime.config.judges[found.name].binary_satisfaction
+        return await self._runtime.store.read(estimate, found, thumbs, window, sampling)
+
+    async def tune(
+        self, judge: str, examples: int, drafter: str = "", progress: Progress | None = None
+    ) -> Tuning:
+        """Changes no config and no promotion. It records which rows shaped its candidates."""
+        with self._trust.job():
+            tuner = Tuner(self._runtime, self._trust.standings, self._judge(judge), progress)
+            return await tuner.run(examples, drafter)
+
+    def _judge(self, name: str) -> Judge:
+        return self._trust.judges([name] if name else [])[0]
 
     def _watched(self, judge: str, segment: str) -> list[Watched]:
         names = [judge] if judge else list(self._runtime.grader.judges)
@@ -94,3 +121,10 @@ class Watch:
             hint = nearest_hint(segment, {each.subject.segment for each in found})
             raise NotFound(f"segment: no promotion was granted in that segment; {hint}")
         return wanted
+
+
+def _check_segment(judge: Judge, segment: str) -> None:
+    values = dict(part.partition("=")[::2] for part in segment.split("|"))
+    if segment_key(judge.segment_by, values) != segment:
+        form = segment_key(judge.segment_by, dict.fromkeys(judge.segment_by, "VALUE"))
+        raise InvalidInput(f"segment: those of {judge.name} are written {form}")

@@ -1,0 +1,161 @@
+"""`judgesvc tune`: look for better settings, and measure them on rows that did not choose them."""
+
+import io
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+import typer
+from ruamel.yaml import YAML
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString
+
+from judgesvc.cli.command import Exit, Where, command
+from judgesvc.cli.connect import connect
+from judgesvc.cli.labels import AdjudicatorOption, AnnotatorOption, read_upload, upload
+from judgesvc.cli.output import (
+    Format,
+    FormatOption,
+    MapOption,
+    emit,
+    note,
+    plain,
+    warn,
+    write_json,
+    write_records,
+)
+from judgesvc.cli.watching import JudgeOption, print_facts, results_of
+from judgesvc.core.errors import InvalidInput
+from judgesvc.files import SAMPLE
+from judgesvc.trust.tuning_report import (
+    DEFAULT_EXAMPLES,
+    MAX_EXAMPLES,
+    Agreement,
+    Change,
+    TuneOutcome,
+    Tuning,
+)
+from judgesvc.v1 import watch_pb2 as pb
+from judgesvc.v1.watch_pb2_grpc import WatchServiceStub
+from judgesvc.wire.watch import from_proto
+
+CSV_COLUMNS = (
+    *("judge", "outcome", "before.kappa", "after.kappa", "after.low", "after.high", "floor"),
+    *("tuning_n", "holdout_n", "looks", "change"),
+)
+
+app = typer.Typer()
+
+
+@command(app)
+async def tune(
+    where: Where,
+    file: Annotated[
+        Path | None,
+        typer.Argument(help="Labelled rows to add to the stored ones, as `validate` reads them."),
+    ] = None,
+    judge: JudgeOption = "",
+    sample: Annotated[
+        bool, typer.Option("--sample", help="Add the labelled sample that comes with judgesvc.")
+    ] = False,
+    examples: Annotated[
+        int, typer.Option(min=0, max=MAX_EXAMPLES, help="The most few-shot examples to add.")
+    ] = DEFAULT_EXAMPLES,
+    drafter: Annotated[
+        str,
+        typer.Option(
+            metavar="SIDECAR", help="A chat model that reads some mistakes and drafts a criterion."
+        ),
+    ] = "",
+    annotator: AnnotatorOption = None,
+    adjudicator: AdjudicatorOption = None,
+    maps: MapOption = None,
+    form: FormatOption = Format.TABLE,
+) -> None:
+    """Pick pass_at, examples and a criterion on one part of the labels; measure on the other.
+
+    It prints a change for you to put in the config. By giving a file you vouch that people made
+    its labels. Exits 3 if a held-out row faulted.
+    """
+    if file and sample:
+        raise InvalidInput("give only one of FILE and --sample")
+    file = SAMPLE if sample else file
+    if not file and (maps or annotator or adjudicator):
+        raise InvalidInput("--map, --annotator and --adjudicator describe a file; give one")
+    labelled = read_upload(file, maps, annotator, adjudicator) if file else None
+    request = pb.TuneJudgeRequest(judge=judge, examples=examples, drafter=drafter)
+    async with connect(where, grading=[judge] if judge else None) as client:
+        if labelled:
+            await upload(client, judge, labelled)
+        (news,) = await results_of(client.stub(WatchServiceStub).TuneJudge(request))
+    report = from_proto(news.report, Tuning)
+
+    record = msgspec.to_builtins(report)
+    if report.change:
+        record["change"] = report.change.as_config()
+    if form is Format.TABLE:
+        _print(report)
+    elif form is Format.CSV:
+        write_records([record], form, CSV_COLUMNS)
+    else:
+        write_json(record, form)
+    for warning in report.warnings:
+        warn(warning)
+    raise typer.Exit(Exit.FAULTED if report.before.faulted or report.after.faulted else Exit.DONE)
+
+
+def _print(report: Tuning) -> None:
+    print_facts(f"{report.judge}: {report.outcome}", _facts(report))
+    if report.change:
+        emit("\n" + as_yaml(report.judge, report.change))
+    note(_next_step(report), "dim")
+
+
+def _facts(report: Tuning) -> Iterator[tuple[str, object]]:
+    yield "Labels", f"{report.tuning_n:,} rows to choose on, {report.holdout_n:,} held out"
+    for place, trial in enumerate(report.trials):
+        kappa = "undefined" if trial.kappa is None else f"{trial.kappa:.3f}"
+        chosen = " (chosen)" if trial.chosen else ""
+        yield "" if place else "Tried", f"{trial.name}: κ {kappa}{chosen}"
+    yield "κ before", _kappa(report.before)
+    if not report.trials[0].chosen:
+        yield "κ after", _kappa(report.after)
+    if report.gain_low is not None:
+        yield "Gain", f"95% interval {report.gain_low:+.3f} to {report.gain_high:+.3f}"
+    yield "Floor", f"{report.floor:g}"
+    yield "Cost", report.usage and report.usage.cost and f"{report.usage.cost:.4g}"
+
+
+def _kappa(held: Agreement) -> str:
+    rows = f"on {held.decided:,} held-out rows" + (
+        f", {held.faulted:,} faulted" * bool(held.faulted)
+    )
+    if held.kappa is None:
+        return f"undefined {rows}"
+    return f"{held.kappa:.3f} ({held.low:.3f} to {held.high:.3f}) {rows}"
+
+
+def _next_step(report: Tuning) -> str:
+    if report.outcome is TuneOutcome.NO_GAIN:
+        return "No change held up on the held-out rows. Try a stronger model, or more labels."
+    if (report.after.kappa or 0) < report.floor:
+        return "Better, but still under the floor. Apply it and tune again, or use another model."
+    return f"Set these keys in the config, then run: judgesvc validate --judge {report.judge}"
+
+
+def as_yaml(judge: str, change: Change) -> str:
+    """Every text is double-quoted, where the escapes that make it safe to print are also YAML."""
+
+    def quoted(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: quoted(inner) for key, inner in value.items()}
+        if isinstance(value, list | tuple):
+            return list(map(quoted, value))
+        return DoubleQuotedScalarString(value) if isinstance(value, str) else value
+
+    yaml, text = YAML(), io.StringIO()
+    yaml.width = 2**30
+    if change.prompt:
+        text.write("# Remove the judge's template or prompt_file, if it has one.\n")
+    yaml.dump({"judges": {judge: quoted(change.as_config())}}, text)
+    return plain(text.getvalue(), keep_lines=True)
