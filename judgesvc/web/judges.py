@@ -51,6 +51,8 @@ async def one_judge(visit: Visit) -> web.Response:
     judges = {each.name: each for each in service.catalogue().judges}
     if name not in judges:
         raise NotFound(f"there is no such judge; {nearest_hint(name, judges)}")
+    # First, since reading the latest labels can demote it.
+    drifts = {each.segment: each for each in await service.watch.drift(name, with_history=True)}
     segments = {each.segment: each for each in service.trust.status(name).subjects}
     segment = visit.query("segment") or next(iter(segments))
     if segment not in segments:
@@ -67,7 +69,7 @@ async def one_judge(visit: Visit) -> web.Response:
         segments=segments,
         status=status,
         run=run,
-        drift=None,
+        drift=drifts.get(segment),
         traffic=summarise(rows),
         timeline=await service.trust.timeline(name, TIMELINE_ENTRIES),
         timeline_limit=TIMELINE_ENTRIES,

@@ -26,7 +26,9 @@ def is_api(request: web.Request) -> bool:
     return request.path.startswith("/api/")
 
 
-def page(request: web.Request, template: str, status: int = 200, **values: object) -> web.Response:
+def page(
+    request: web.Request, template: str, status: int = 200, /, **values: object
+) -> web.Response:
     theme = request.cookies.get(THEME_COOKIE)
     shell = {"visit": None, "theme": theme if theme in ("light", "dark") else None}
     html = TEMPLATES.get_template(template).render(shell | values)

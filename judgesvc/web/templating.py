@@ -17,10 +17,13 @@ def _sentence(message: str) -> Markup:
     return Markup(with_code(message if message.endswith((".", "?")) else f"{message}."))
 
 
+def _utc(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%d %H:%M UTC")
+
+
 def _moment(seconds: float) -> Markup:
-    at = datetime.fromtimestamp(seconds, UTC)
-    shown = at.strftime("%Y-%m-%d %H:%M UTC")
-    return Markup('<time datetime="{}">{}</time>').format(at.isoformat(timespec="seconds"), shown)
+    exact = datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
+    return Markup('<time datetime="{}">{}</time>').format(exact, _utc(seconds))
 
 
 def _figure(value: float | None, form: str = ".2f") -> str:
@@ -39,5 +42,7 @@ TEMPLATES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-TEMPLATES.filters.update(sentence=_sentence, moment=_moment, figure=_figure, counted=_counted)
+TEMPLATES.filters.update(
+    sentence=_sentence, utc=_utc, moment=_moment, figure=_figure, counted=_counted
+)
 TEMPLATES.globals.update(words=wording)

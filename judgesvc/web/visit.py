@@ -53,8 +53,8 @@ class Visit:
         """Files this person's unsent answers in a browser that others may use too."""
         return sha256(name_key(self.caller.name).encode()).hexdigest()[:16]
 
-    def page(self, template: str, status: int = 200, **values: object) -> web.Response:
-        return page(self.request, template, status, visit=self, **values)
+    def page(self, template: str, /, **values: object) -> web.Response:
+        return page(self.request, template, visit=self, **values)
 
     def query(self, name: str) -> str:
         return _text(name, self.request.query.get(name, ""))

@@ -10,6 +10,7 @@ export class AnswerForm {
     this.id = id;
     this.desk = desk;
     this.form = scope.querySelector("form");
+    this.needsEvidence = Boolean(scope.querySelector("[data-required]"));
     this.inputs = this.#all("[name]");
     this.evidence = new Evidence(scope, () => this.#changed(), signal);
     this.form.addEventListener("input", ({ target }) => this.#changed(target));
@@ -74,7 +75,7 @@ export class AnswerForm {
       return this.complain(`Choose a label, or ${this.desk === "label" ? "abstain" : "exclude the item"}.`);
     }
     if (labelled && code && !code.value) return this.complain("Choose a reason.", code);
-    if (labelled && !body.spans.length && this.form.querySelector("[data-required]")) {
+    if (labelled && !body.spans.length && this.needsEvidence) {
       return this.complain("Mark the text that your label rests on: select it, or press e.");
     }
     if (unweighed) return this.complain(`Say what speaks for or against ${unweighed.dataset.weighs}.`, unweighed);

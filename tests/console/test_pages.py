@@ -1,0 +1,238 @@
+import json
+import re
+
+from judgesvc.core.identity import OPERATOR
+from judgesvc.core.item import Item
+from judgesvc.core.labelled import LabelledRow
+from judgesvc.service.trust.intake import Entry
+from judgesvc.stats.pass_rate import Sampling
+from judgesvc.trust.imports import LabelFile
+from judgesvc.trust.vocabulary import GoldSource
+from judgesvc.web import console, label_sets
+from tests.console.helpers import (
+    RUBRIC,
+    Visitor,
+    config_for,
+    events,
+    person,
+    queue,
+    signed_in,
+)
+from tests.support.running import running
+
+MARKUP = "<img src=x>'\""
+OPEN_TO = {
+    "/label": {"label"},
+    "/adjudicate": {"adjudicate"},
+    "/label-sets": {"adjudicate"},
+    "/label-sets/gates": {"adjudicate"},
+    "/label-sets/item?id=n0": set(),
+    "/judges": {"adjudicate", "grade"},
+    "/judges/correct": {"adjudicate", "grade"},
+}
+
+
+def words_of(reply):
+    assert reply.status == 200, reply.said
+    return " ".join(re.sub(r"<[^>]*>", " ", reply.said).split())
+
+
+async def answer_all(server, name, label, **more):
+    labeler = await signed_in(server, name, "label")
+    while (work := (await labeler.call("label/claim"))[1])["id"]:
+        assert (await labeler.call(f"label/{work['id']}", {"labels": [label], **more}))[0] == 200
+
+
+async def settled(server, *items, **rubric):
+    await queue(server, *items, **rubric)
+    for name in ("labeler-1", "labeler-2"):
+        await answer_all(server, name, "pass")
+
+
+async def validate(server, judge="correct", wrong_every=10, **more):
+    """200 rows, on which the judge is wrong only where it is least sure."""
+    rows = []
+    for n in range(200):
+        wrong = n % wrong_every == 0
+        said = {"score": float(n // 10 % 2), "confidence": (0.5 if wrong else 0.75) + n / 1000}
+        item = Item(input=f"question {n}", output=json.dumps(said))
+        label = str(bool(said["score"]) != wrong)
+        rows.append(LabelledRow(place=str(n), item=item, label=label, **more))
+    trust = server.service.trust
+    return (await trust.validate(trust.judges([judge]), LabelFile(rows), "", lambda *_: None))[0]
+
+
+async def test_each_role_opens_its_own_pages_and_no_other(server):
+    await settled(server, "good")
+    for role in ("label", "adjudicate", "grade", "admin"):
+        visitor = await signed_in(server, role, role)
+        for path, roles in OPEN_TO.items():
+            allowed = role in {"admin", *roles}
+            assert (await visitor.get(path)).status == (200 if allowed else 403), (role, path)
+        home = await visitor.get((await visitor.get("/")).headers["Location"])
+        assert ('href="/judges"' in home.said) == (role != "label")
+        assert home.status == 200
+        for desk in ("label", "adjudicate"):
+            status, _ = await visitor.call(f"{desk}/claim")
+            assert status == (200 if role in (desk, "admin") else 403)
+        if role != "admin":
+            assert (await visitor.form("/label-sets/release")).status == 403
+            assert (await visitor.form("/label-sets/appeal", id="n0", reason="r")).status == 403
+    for path in OPEN_TO:
+        assert (await Visitor(server).get(path)).status == 303
+
+
+async def test_every_reply_has_the_policy_and_no_page_needs_an_exception_to_it(server):
+    await settled(server, MARKUP, labels=["pass", MARKUP], task=MARKUP)
+    await validate(server)
+    lead = await signed_in(server, MARKUP, "admin")
+    for path in (*OPEN_TO, "/sign-in", "/nowhere", "/static/desk.js"):
+        reply = await lead.get(path)
+        assert reply.status == (404 if path == "/nowhere" else 200)
+        policy = reply.headers["Content-Security-Policy"]
+        assert "default-src 'none'" in policy
+        assert not re.search(r"unsafe|\*|http|data:", policy)
+        assert reply.headers["Cache-Control"] == ("no-cache" if "static" in path else "no-store")
+        assert not re.search(r"<style|\sstyle=|\son\w+=|<script(?![^>]* src=)|://", reply.said), (
+            path
+        )
+        assert "<img src=x>" not in reply.said
+
+
+async def test_an_answer_is_taken_once_and_a_bad_one_is_told_why(server):
+    await queue(server, "good", "second")
+    labeler, other = [await signed_in(server, name, "label") for name in ("labeler-1", "labeler-2")]
+    path = f"label/{(await labeler.call('label/claim'))[1]['id']}"
+    span = {"field": "output", "start": 0, "end": 9}
+    for body, told in [
+        ({"labels": "pass"}, "$.labels"),
+        ({"labels": ["pas"]}, "did you mean pass?"),
+        ({"labels": ["pass"], "spans": [span]}, "0 to 4"),
+        ({"labels": ["pass"], "rationale": "\ud800"}, "cannot be read"),
+        ({"labels": ["pass"], "rationale": "x" * 10_001}, "the limit is 10,000"),
+    ]:
+        status, reply = await labeler.call(path, body)
+        assert (status, told in reply["refusal"]) == (400, True), reply
+    assert (await labeler.call(path, "x" * console.MAX_BODY_BYTES))[0] == 413
+    assert (await other.call(path, {"labels": ["pass"]}))[0] == 404
+
+    _, first = await labeler.call(f"{path}?next=1", {"labels": ["pass"]})
+    assert "second" in first["next"]["html"]
+    assert first["next"]["progress"] == {"done": 1, "waiting": 1, "capped": False}
+    assert await labeler.call(f"{path}?next=1", {"labels": ["pass"]}) == (200, first)
+    assert (await labeler.call(path, {"labels": ["fail"]}))[0] == 409
+    assert len(await events(server, "n0", "label")) == 1
+
+
+async def test_a_wrong_address_gets_a_page_that_says_what_is_wrong(server):
+    await queue(server, "good")
+    lead = await signed_in(server, "lead-1", "admin")
+    for path, status, told in [
+        ("/judges/corect", 404, "did you mean correct?"),
+        ("/judges/correct?segment=x", 404, "no such segment"),
+        ("/judges/correct?run=x", 404, "run"),
+        ("/label-sets/gates?rubric=answer", 404, "answers"),
+        ("/label-sets/gates?state=done", 400, "ACCEPTED"),
+        ("/label-sets/gates?after=-1", 400, "position"),
+        ("/label-sets/item?id=%00", 400, "not text"),
+        ("/label-sets/item?id=nobody", 404, "no such item"),
+        ("/label-sets/item?id=n0", 403, "still being labelled blind"),
+        ("/static/absent.js", 404, ""),
+    ]:
+        reply = await lead.get(path)
+        assert (reply.status, told in reply.said) == (status, True), path
+
+
+async def test_a_failing_gate_stops_a_release_and_names_the_class(server, monkeypatch):
+    monkeypatch.setattr(label_sets, "ITEMS_PER_PAGE", 2)
+    lead = await signed_in(server, "lead-1", "admin")
+    assert "Nothing to label yet" in words_of(await lead.get("/label-sets"))
+    await settled(server, "one", "two", "three")
+    refused = await lead.form("/label-sets/release", rubric="answers@1", batch="batch")
+    page = await lead.get(refused.headers["Location"])
+    assert "Nothing was released" in words_of(page)
+    assert "✕ Agreement: fail class_agreement" in words_of(page)
+    assert (await server.service.ledger.overview(OPERATOR)).label_sets == ()
+
+    assert re.findall(r">(n\d)</a>", page.said) == ["n0", "n1"]
+    following = re.search(r'href="([^"]+)#items">Next page', page.said)[1].replace("&amp;", "&")
+    assert re.findall(r">(n\d)</a>", (await lead.get(following)).said) == ["n2"]
+    assert "No item matches" in words_of(await lead.get("/label-sets/gates?state=DISPUTED"))
+
+
+async def test_an_appeal_reaches_an_adjudicator_and_shows_in_the_history(server):
+    await settled(server, "good")
+    lead = await signed_in(server, "lead-1", "admin")
+    appealed = await lead.form("/label-sets/appeal", id="n0", reason="It misses the fee")
+    adjudicator = await signed_in(server, "adjudicator-1", "adjudicate")
+    _, case = await adjudicator.call("adjudicate/claim")
+    assert "It misses the fee" in case["html"]
+    ruling = {"labels": ["fail"], "reasons": {"pass": "No fee"}}
+    assert (await adjudicator.call(f"adjudicate/{case['id']}", ruling))[0] == 200
+    history = words_of(await lead.get(appealed.headers["Location"]))
+    assert re.search(r"receipt pass .* appeal .* receipt fail .* supersedes", history)
+
+
+async def test_a_rubric_on_trial_is_compared_with_the_active_one(server):
+    await settled(server, "one", "two")
+    await server.service.ledger.add_rubric(OPERATOR, json.dumps(RUBRIC | {"rubric": "answers@2"}))
+    for name in ("labeler-3", "labeler-4"):
+        await answer_all(server, name, "fail")
+    lead = await signed_in(server, "lead-1", "admin")
+    page = await lead.get("/label-sets/gates?rubric=answers@2")
+    assert "2 items labelled under both, and 0 waiting. 2 got another label." in words_of(page)
+    assert "/label-sets/release" not in page.said
+
+
+async def test_a_judges_page_follows_it_from_unmeasured_to_demoted(container, tmp_path):
+    config = config_for(container, validation={"auto_validate": False})
+    config["judges"]["correct"]["selective"] = {"alpha": 0.1}
+    async with running(config, tmp_path) as server:
+        lead = await signed_in(server, "lead-1", "admin")
+        assert "never_validated" in (listed := words_of(await lead.get("/judges")))
+        assert "κ not measured" in listed
+        assert "Never measured" in words_of(await lead.get("/judges/correct"))
+
+        run = await validate(server)
+        page = await lead.get("/judges/correct")
+        interval = f"{run.kappa_low:.2f} to {run.kappa_high:.2f}"
+        assert f"0.800 95% interval {interval}" in words_of(page)
+        assert f"κ 0.80 {interval}, on 200 rows" in words_of(await lead.get("/judges"))
+        assert "The judge said" in page.said
+        assert "Share of verdicts accepted" in page.said
+        assert "question" not in page.said
+        assert "No application has called it" in page.said
+
+        for said in ({"abstain": "out_of_scope"}, {"score": 7}):
+            await server.client.grade("correct", input="q", output=json.dumps(said))
+        sure = json.dumps({"score": 1, "confidence": 1})
+        for n in range(38):
+            await server.client.grade("correct", input="q", output=sure, request_id=f"r{n}")
+        labels = [
+            Entry(request_id=f"r{n}", metric="correct", value="fail", sampling=Sampling.RANDOM)
+            for n in range(38)
+        ]
+        await server.service.trust.add_labels(labels, GoldSource.OUTCOMES, person("p", "label"))
+        shown = words_of(await lead.get("/judges/correct"))
+        assert "decided 38 abstained 1 fault 1" in shown
+        assert "out_of_scope 1 2.5%" in shown
+        assert "score_out_of_range 1 2.5%" in shown
+        assert "Drift over time breached" in shown
+        assert "recent agreement" in shown
+        assert re.search(r"Timeline demoted .* promoted κ 0.800", shown)
+        assert "promoted" not in words_of(await lead.get("/judges"))
+        assert "no promotion stands" in words_of(await lead.get(f"/judges/correct?run={run.id}"))
+
+
+async def test_a_refused_segment_shows_why_beside_a_promoted_one(container, tmp_path):
+    config = config_for(container, validation={"auto_validate": False})
+    config["judges"]["correct"]["segment_by"] = ["lang"]
+    async with running(config, tmp_path) as server:
+        await validate(server, segment={"lang": "de"})
+        await validate(server, wrong_every=2, segment={"lang": "fr"})
+        lead = await signed_in(server, "lead-1", "admin")
+        links = re.findall(r'<h2><a href="([^"]+)"', (await lead.get("/judges")).said)
+        german, french = [words_of(await lead.get(link)) for link in links]
+        assert "correct promoted" in german
+        assert "correct never_validated" in french
+        assert "kappa_below_floor JudgeKappaFloor: need ≥ 0.5" in french
