@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from judgesvc.core.errors import InvalidInput
 from judgesvc.files.dataset import SCHEMA_VERSION, Dataset, parse_dataset
@@ -18,15 +18,24 @@ _NEEDS_ESCAPE = re.compile(r"[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufeff\ufffe\uf
 _PLAIN_KEY = re.compile(r"(?!(y|n|yes|no|on|off|true|false|null)$)[a-z][a-z0-9_]*")
 _DASH = re.compile(r"( *)-(\s|$)")
 _LONGEST_SIMPLE_KEY = 1000  # YAML wants a `?` before a key of more than 1,024 characters.
+_ROWS_PER_CHECK = 1000
+
+
+class _Placement(NamedTuple):
+    """Where new rows could go, and how each is written there."""
+
+    line: int
+    in_front: bool
+    lines_of: Callable[[Row], Iterable[str]]
 
 
 def new_dataset(name: str, metrics: Sequence[str], rows: Sequence[Row]) -> str:
     """The text of a dataset that holds these rows."""
-    document = {"schema_version": SCHEMA_VERSION, "name": name, "metrics": metrics, "samples": rows}
-    text = "".join(f"{line}\n" for line in _block(document, 2))
-    if not _reads_as(text, "the new dataset", _hashes(rows)):
-        raise InvalidInput("the new rows do not read back as written; nothing was written")
-    return text
+    first, source = rows[:1], "the new dataset"
+    keys = {"schema_version": SCHEMA_VERSION, "name": name, "metrics": metrics, "samples": first}
+    text = "".join(f"{line}\n" for line in _block(keys, 2))
+    _check_reads_as(text, first)
+    return with_rows(text, parse_dataset(text, source), rows[1:], source)
 
 
 def with_rows(text: str, dataset: Dataset, rows: Sequence[Row], source: str) -> str:
@@ -36,37 +45,51 @@ def with_rows(text: str, dataset: Dataset, rows: Sequence[Row], source: str) -> 
     mark = "\ufeff" if text.startswith("\ufeff") else ""
     lines = _LINE.findall(text.removeprefix(mark))
     ending = next(iter(re.findall(r"\r\n|\r|\n", lines[0])), "\n")
-    old, new = [sample.hash for sample in dataset.samples], _hashes(rows)
-    for at, added, hashes in _placements(lines, dataset, rows, old, new):
-        before = "".join(lines[:at])
+    # Reading takes ten times a text's size. So one part is read in place, and the rest alone.
+    parts = [rows[at : at + _ROWS_PER_CHECK] for at in range(0, len(rows), _ROWS_PER_CHECK)]
+    old, new = [sample.hash for sample in dataset.samples], _hashes(parts[0])
+    opening, closing = ("[\n", "]") if dataset.layout.flow else ("\n", "")
+    for at, in_front, lines_of in _placements(lines, dataset):
+        before, after = mark + "".join(lines[:at]), "".join(lines[at:])
         before += "" if before.endswith(("\r", "\n")) else ending
-        merged = mark + before + ending.join(added) + ending + "".join(lines[at:])
-        if _reads_as(merged, f"{source} with the new rows", hashes):
-            return merged
+        added = [_written(parts[0], lines_of, ending)]
+        read = _hashes_in(before + added[0] + after, f"{source} with the new rows")
+        if read == (new + old if in_front else old + new):
+            for part in parts[1:]:
+                added.append(_written(part, lines_of, ending))
+                _check_reads_as(f"name: part\nsamples: {opening}{added[-1]}{closing}", part)
+            return "".join([before, *added, after])
     raise InvalidInput(
         f"{source}, line {dataset.layout.start.line + 1}: rows cannot be added here without"
         " changing a line; start each row of samples on a line of its own"
     )
 
 
+def _written(rows: Sequence[Row], lines_of: Callable[[Row], Iterable[str]], ending: str) -> str:
+    return "".join(line + ending for row in rows for line in lines_of(row))
+
+
 def _hashes(rows: Sequence[Row]) -> list[str]:
     return [row_hash(row["input"], row["expected_output"]) for row in rows]
 
 
-def _reads_as(text: str, source: str, hashes: list[str]) -> bool:
-    return [sample.hash for sample in parse_dataset(text, source).samples] == hashes
+def _hashes_in(text: str, source: str) -> list[str]:
+    return [sample.hash for sample in parse_dataset(text, source).samples]
 
 
-def _placements(
-    lines: Sequence[str], dataset: Dataset, rows: Sequence[Row], old: list[str], new: list[str]
-) -> Iterator[tuple[int, list[str], list[str]]]:
-    """Where the rows could go, best first: the line, what to add, and the order that results."""
+def _check_reads_as(text: str, rows: Sequence[Row]) -> None:
+    if _hashes_in(text, "the new rows") != _hashes(rows):
+        raise InvalidInput("the new rows do not read back as written; nothing was written")
+
+
+def _placements(lines: Sequence[str], dataset: Dataset) -> Iterator[_Placement]:
+    """The best comes first."""
     layout, first = dataset.layout, dataset.first_row.start
     if layout.flow:
         # At the front: at the end, the last row's line would need a comma.
         margin = lines[first.line][: first.column]
         if first > layout.start and not margin.strip():
-            yield first.line, [f"{margin}{_flow(row)}," for row in rows], new + old
+            yield _Placement(first.line, True, lambda row: [f"{margin}{_flow(row)},"])
         return
     first_line, dash = next(
         (number, len(found[1]))
@@ -74,14 +97,13 @@ def _placements(
         if (found := _DASH.match(lines[number]))
     )
     keys = first.column if first > layout.start and not dataset.first_row.flow else 0
-    added = [
-        " " * dash + line
-        for row in rows
-        for line in _entry(row, max(keys - dash, 2), dataset.indent)
-    ]
-    yield _end_of_rows(lines, dataset, dash), added, old + new
+
+    def lines_of(row: Row) -> Iterator[str]:
+        return (" " * dash + line for line in _entry(row, max(keys - dash, 2), dataset.indent))
+
+    yield _Placement(_end_of_rows(lines, dataset, dash), False, lines_of)
     # A file that ends inside a block of text: the missing last line break is part of its value.
-    yield first_line, added, new + old
+    yield _Placement(first_line, True, lines_of)
 
 
 def _end_of_rows(lines: Sequence[str], dataset: Dataset, dash: int) -> int:

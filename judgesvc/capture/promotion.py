@@ -3,7 +3,7 @@
 import asyncio
 import fcntl
 import os
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -21,10 +21,12 @@ from judgesvc.files.dataset import (
     MAX_DATASET_BYTES,
     PROMOTED_SOURCE,
     PROMOTED_TAG,
+    SCHEMA_VERSION,
     parse_dataset,
     read_dataset_text,
 )
 from judgesvc.files.dataset_hash import row_hash
+from judgesvc.files.dataset_yaml import MAX_VALUES
 
 _LOCK_RETRY_S = 0.1
 
@@ -66,6 +68,12 @@ def _metadata(candidate: Candidate) -> dict[str, Any]:
         "redactor": candidate.redactor,
         "disclosure": msgspec.to_builtins(candidate.disclosure),
     }
+
+
+def _values_in(value: object) -> int:
+    """As the dataset's reader counts them."""
+    inner = list(value.values()) if isinstance(value, Mapping) else value
+    return 1 + (sum(map(_values_in, inner)) if isinstance(inner, list | tuple) else 0)
 
 
 class Promotion:
@@ -110,12 +118,14 @@ class Promotion:
         if self._text is None or self._dataset is None:
             metrics = sorted({row["metadata"]["online_metric"] for row in self.rows})
             text = new_dataset(self._name, metrics, self.rows)
+            values = _values_in([SCHEMA_VERSION, self._name, metrics, self.rows])
         else:
             text = with_rows(self._text, self._dataset, self.rows, str(self._path))
-        if len(text.encode()) > MAX_DATASET_BYTES:
+            values = self._dataset.values + sum(map(_values_in, self.rows))
+        if values > MAX_VALUES or len(text.encode()) > MAX_DATASET_BYTES:
             raise InvalidInput(
-                f"{self._path} would be over {MAX_DATASET_BYTES // 2**20} MiB, and is untouched;"
-                " promote fewer rows with --limit, or into another file"
+                f"{self._path} would be over {MAX_DATASET_BYTES // 2**20} MiB or {MAX_VALUES:,}"
+                " values, and is untouched; promote fewer rows with --limit, or into another file"
             )
         if dry_run:
             return

@@ -67,6 +67,8 @@ class Dataset(Struct, frozen=True):
     first_row: Layout
     indent: int
     """How far the first row sets in a nested map."""
+    values: int
+    """How many scalars, lists and maps the file has."""
 
 
 def as_text(value: object) -> str:
@@ -108,7 +110,7 @@ def parse_dataset(text: str, source: str) -> Dataset:
         raise InvalidInput(f"{source}{joint}{error}") from None
 
 
-def _dataset(root: Any, layouts: Mapping[int, Layout]) -> Dataset:
+def _dataset(root: Any, layouts: Mapping[int, Layout], values: int) -> Dataset:
     if not isinstance(root, dict):
         raise InvalidInput("a dataset is a map with the keys name and samples")
     if root.get("schema_version", SCHEMA_VERSION) != SCHEMA_VERSION:
@@ -139,7 +141,9 @@ def _dataset(root: Any, layouts: Mapping[int, Layout]) -> Dataset:
     nested = (layouts[id(value)] for value in rows[0].values() if isinstance(value, dict))
     steps = (inner.start.column - first.start.column for inner in nested if not inner.flow)
     indent = next((step for step in steps if 2 <= step <= 8), 2)
-    return Dataset(name, tuple(samples.values()), repetitions, layouts[id(rows)], first, indent)
+    return Dataset(
+        name, tuple(samples.values()), repetitions, layouts[id(rows)], first, indent, values
+    )
 
 
 def _required(mapping: Mapping[str, Any], key: str, advice: str = "") -> Any:

@@ -5,6 +5,7 @@ aliases without bound, and types scalars by YAML 1.1, where `no` is false and `1
 """
 
 import re
+import sys
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -56,11 +57,11 @@ class _Size(NamedTuple):
     height: int
 
 
-def read_yaml(text: str) -> tuple[Any, dict[int, Layout]]:
-    """Return the one document, and the layouts of its maps and lists by `id`."""
+def read_yaml(text: str) -> tuple[Any, dict[int, Layout], int]:
+    """Return the one document, the layouts of its maps and lists by `id`, and its values' count."""
     try:
         reader = _Reader(yaml.parse(text, Loader=yaml.CBaseLoader))
-        return reader.document(), reader.layouts
+        return reader.document(), reader.layouts, reader.values
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         begun = error.context_mark
@@ -128,7 +129,7 @@ class _Reader:
         self._anchors: dict[str, tuple[object, _Size]] = {}
         self._kept: list[object] = []  # Alive, so that no `id` in `layouts` is used twice.
         self._last: Any = None
-        self._values = self._aliased_values = self._aliased_chars = 0
+        self.values = self._aliased_values = self._aliased_chars = 0
 
     def document(self) -> object:
         next(self._events)
@@ -142,8 +143,8 @@ class _Reader:
         return value
 
     def _node(self, event: Any, depth: int) -> tuple[Any, _Size]:
-        self._values += 1
-        if self._values > MAX_VALUES:
+        self.values += 1
+        if self.values > MAX_VALUES:
             raise _refuse(event, f"more than {MAX_VALUES:,} values; split the dataset")
         if isinstance(event, yaml.AliasEvent):
             return self._alias(event, depth)
@@ -213,7 +214,7 @@ class _Reader:
             raise _refuse(event, f"the key {event.value[:60]!r} appears twice in one map")
         if event.anchor:
             self._anchors[event.anchor] = event.value, _Size(1, len(event.value), 0)
-        return str(event.value)
+        return sys.intern(event.value)  # Every row has the same keys.
 
 
 def _check_depth(event: Any, depth: int) -> None:

@@ -218,13 +218,40 @@ def test_a_target_that_cannot_be_added_to_is_left_untouched(tmp_path, text, mess
     assert (path.read_text(), list(tmp_path.iterdir())) == (text, [path])
 
 
-def test_a_dataset_is_never_grown_past_the_size_that_can_be_read(tmp_path, monkeypatch):
-    monkeypatch.setattr("judgesvc.capture.promotion.MAX_DATASET_BYTES", 200)
-    path = tmp_path / "d.yaml"
-    path.write_text(TARGETS["flush"])
+@pytest.mark.parametrize("limit", ["MAX_DATASET_BYTES", "MAX_VALUES"])
+@pytest.mark.parametrize("exists", [True, False])
+def test_a_dataset_grows_up_to_the_limits_of_reading_and_no_further(
+    tmp_path, monkeypatch, limit, exists
+):
+    def grown(name):
+        path = tmp_path / name
+        if exists:
+            path.write_text(TARGETS["flush"])
+        promote(path, [candidate("a"), candidate("b")])
+        return path.stat().st_size if limit == "MAX_DATASET_BYTES" else load_dataset(path).values
+
+    size = grown("free.yaml")
+    monkeypatch.setattr(f"judgesvc.capture.promotion.{limit}", size)
+    assert grown("at.yaml") == size
+    monkeypatch.setattr(f"judgesvc.capture.promotion.{limit}", size - 1)
     with pytest.raises(InvalidInput, match="--limit"):
-        promote(path, [candidate()])
-    assert path.read_text() == TARGETS["flush"]
+        grown("past.yaml")
+    past = tmp_path / "past.yaml"
+    assert past.read_text() == TARGETS["flush"] if exists else not past.exists()
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_rows_checked_in_parts_are_written_as_if_checked_whole(
+    tmp_path, monkeypatch, target, ending
+):
+    whole, in_parts = tmp_path / "whole.yaml", tmp_path / "parts.yaml"
+    for path, rows_per_check in ((whole, 1000), (in_parts, 2)):
+        monkeypatch.setattr("judgesvc.capture.dataset_text._ROWS_PER_CHECK", rows_per_check)
+        path.write_bytes(TARGETS[target].replace("\n", ending).encode())
+        promote(path, [candidate(text) for text in TRICKY[-5:]])
+    assert in_parts.read_bytes() == whole.read_bytes()
+    assert len(load_dataset(in_parts).samples) == 6
 
 
 def test_an_edit_made_during_a_promotion_is_not_overwritten(tmp_path):
