@@ -32,7 +32,8 @@ class SettingsError(Exception):
 
 
 def _resolved(path: Path, info: ValidationInfo) -> Path:
-    return Path((info.context or {}).get("base_dir") or "") / path.expanduser()
+    expanded = os.path.expanduser(path)  # noqa: PTH111 - pathlib raises on an unknown user
+    return Path((info.context or {}).get("base_dir") or "") / expanded
 
 
 def _printable(text: str) -> str:

@@ -6,6 +6,7 @@ from yarl import URL
 from judgesvc_sidecar.chat.backend import Block, Body, ChatBackend, Completion, text_of
 from judgesvc_sidecar.chat.framing import Question
 from judgesvc_sidecar.chat.provider import endpoint
+from judgesvc_sidecar.chat.reading import usage_of
 from judgesvc_sidecar.protocol import Cause, Usage
 from judgesvc_sidecar.settings import AnthropicSettings, SettingsError
 
@@ -25,9 +26,9 @@ class _Usage(msgspec.Struct, frozen=True):
     cache_creation_input_tokens: int | None = None
     cache_read_input_tokens: int | None = None
 
-    def total(self) -> Usage:
+    def total(self) -> Usage | None:
         cached = (self.cache_creation_input_tokens or 0) + (self.cache_read_input_tokens or 0)
-        return Usage(self.input_tokens + cached, self.output_tokens)
+        return usage_of(self.input_tokens + cached, self.output_tokens)
 
 
 class _Reply(msgspec.Struct, frozen=True):

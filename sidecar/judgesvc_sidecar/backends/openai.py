@@ -7,7 +7,7 @@ import msgspec
 from judgesvc_sidecar.chat.backend import Block, Body, ChatBackend, Completion, text_of
 from judgesvc_sidecar.chat.framing import Question
 from judgesvc_sidecar.chat.provider import endpoint
-from judgesvc_sidecar.chat.reading import Token
+from judgesvc_sidecar.chat.reading import Token, usage_of
 from judgesvc_sidecar.protocol import Cause, Usage
 from judgesvc_sidecar.settings import OpenAISettings
 
@@ -32,6 +32,9 @@ class _Choice(msgspec.Struct, frozen=True):
 class _Usage(msgspec.Struct, frozen=True):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
+
+    def total(self) -> Usage | None:
+        return usage_of(self.prompt_tokens or 0, self.completion_tokens or 0)
 
 
 class _Reply(msgspec.Struct, frozen=True):
@@ -88,7 +91,7 @@ class OpenAI(ChatBackend):
             text=content if isinstance(content, str) else text_of(content),
             cause=Cause.REFUSED if refusal else _CAUSE_OF_FINISH.get(choice.finish_reason or ""),
             model=parsed.model,
-            usage=Usage(used.prompt_tokens or 0, used.completion_tokens or 0) if used else None,
+            usage=used.total() if used else None,
             tokens=_tokens(choice.logprobs) if self._settings.logprobs else (),
         )
 

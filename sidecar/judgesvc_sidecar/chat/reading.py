@@ -9,8 +9,10 @@ from typing import Any
 import msgspec
 
 from judgesvc_sidecar.chat.framing import Question
+from judgesvc_sidecar.protocol import Usage
 
 MAX_OBJECTS = 100  # Bounds the work: each failed attempt to decode may scan the whole reply.
+MAX_TOKEN_COUNT = 2**31 - 1
 
 Pairs = list[tuple[str, Any]]
 
@@ -128,3 +130,9 @@ def _field_pattern(field: str) -> re.Pattern[str]:
 def _letters(text: str) -> str:
     """So that a quotation is recognised through new spacing, quotes or escapes."""
     return _NOT_ALPHANUMERIC.sub("", text).lower()
+
+
+def usage_of(input_tokens: int, output_tokens: int) -> Usage | None:
+    """Some gateways count -1 for unknown. Passed on, that would cost the item its verdict."""
+    possible = 0 <= input_tokens <= MAX_TOKEN_COUNT and 0 <= output_tokens <= MAX_TOKEN_COUNT
+    return Usage(input_tokens, output_tokens) if possible else None
