@@ -1,0 +1,198 @@
+"""What the chart renders, and what it refuses."""
+
+import json
+import re
+import tomllib
+
+import pytest
+import yaml
+
+from judgesvc.config.sidecars import SidecarConfig
+from judgesvc.service.app import NEEDS_A_RESTART
+from judgesvc_sidecar.settings import BACKENDS
+from tests.deploy.support import CHART, DASHBOARD, EVERYTHING, pod_of, render, rules, run, template
+from tests.support.needs import ROOT
+
+POSTGRES = {"postgres": {"existingSecret": "database"}}
+WORDS = {"backend": "lexical"}
+GPT = {"backend": "openai", "model": "m"}
+
+
+def sidecar(settings, **container):
+    return {
+        "config": {"sidecars": {"a": settings}},
+        "containers": {"a": container} if container else {},
+    }
+
+
+def config_of(objects):
+    return json.loads(objects["ConfigMap", "judgesvc"]["data"]["judgesvc.yaml"])
+
+
+@pytest.fixture(scope="module")
+def everything():
+    return render(EVERYTHING)
+
+
+@pytest.mark.parametrize("values", [{}, EVERYTHING], ids=["defaults", "everything"])
+def test_helm_lint_passes(values):
+    assert "0 chart(s) failed" in run(
+        "helm", "lint", "--strict", CHART, "--values=-", input=json.dumps(values)
+    )
+
+
+def test_the_chart_asks_for_the_image_of_this_release():
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert pod_of(render({}))["spec"]["containers"][0]["image"] == f"judgesvc:{version}"
+
+
+REFUSALS = [
+    ({"replicas": 2}, "several replicas cannot share SQLite"),
+    ({"autoscaling": {"enabled": True}}, "several replicas cannot share SQLite"),
+    ({**POSTGRES, "replicas": 11, "autoscaling": {"enabled": True}}, "from 1 to maxReplicas"),
+    ({"replicaCount": 2}, "replicaCount"),
+    ({"replicas": "two"}, "replicas"),
+    ({"dataVolume": {"size": "10GB"}}, "size"),
+    ({"files": {"prompts/a.md": "text"}}, "prompts/a.md"),
+    ({"files": {"judgesvc.yaml": ""}}, "put its contents under `config`"),
+    ({"tls": {"mutual": True}}, "needs tls.existingSecret"),
+    ({"config": {"store": "sqlite:///a.db"}}, "config.store: the chart writes this key"),
+    ({"config": {"access": {"open": True}}}, "config.access: the chart writes this key"),
+    ({"containers": {"locl": {}}}, "no such sidecar, only local"),
+    (sidecar(WORDS, placement="sidecar"), "placement"),
+    (sidecar(WORDS, replicas=2), "containers.a.replicas: needs placement: deployment"),
+    (sidecar(WORDS, port=9464), "9464 is taken by the metrics"),
+    (sidecar(WORDS, args=["--mode=exact"]), "settings go in config.sidecars.a"),
+    (sidecar({"backend": "opnai"}), "must be one of " + ", ".join(BACKENDS)),
+    (sidecar({"timeout_s": 5}), "give it a backend, a url, or an image"),
+    (sidecar({"url": "http://judge"}, image="mine"), "has a url, so the chart does not run it"),
+    (sidecar(GPT), "containers.a.keySecret: is missing"),
+    (sidecar(WORDS | {"revision": "${REV}"}), "uses ${REV}, which containers.a.env does not set"),
+    ({"config": {"sidecars": {"a_b": WORDS, "a.b": WORDS}}}, "would be one name in Kubernetes"),
+    ({"config": {"sidecars": {"a" * 60: WORDS}}}, "over Kubernetes' 63 characters"),
+    ({"monitoring": {"prometheusRule": True, "disabledAlerts": ["Down"]}}, "no alert is named"),
+]
+
+
+@pytest.mark.parametrize(("values", "message"), REFUSALS, ids=[why for _, why in REFUSALS])
+def test_values_that_cannot_work_are_refused_by_name(values, message):
+    done = template(values)
+    assert done.returncode
+    assert message in done.stderr
+
+
+def test_every_key_about_calling_a_sidecar_stays_with_the_service():
+    calls = dict.fromkeys(SidecarConfig.model_fields.keys() - {"url"}, 1)
+    objects = render(sidecar(WORDS | calls))
+    assert config_of(objects)["sidecars"]["a"].keys() == SidecarConfig.model_fields.keys()
+    assert pod_of(objects)["spec"]["initContainers"][0]["args"][-1].endswith(
+        '{"backend":"lexical"}'
+    )
+
+
+def test_a_new_prompt_or_judge_keeps_the_pods_and_what_is_read_at_start_replaces_them():
+    def pod(files=(), **config):
+        config.setdefault("judges", {"a": {"method": "reference", "prompt_file": "a.md"}})
+        return pod_of(render({"config": config, "files": {"a.md": "One", **dict(files)}}))
+
+    before = pod()
+    judges = {"b": {"method": "pairwise", "prompt_file": "./a.md"}}
+    assert pod({"a.md": "Two"}, judges=judges, limits={"max_in_flight": 5}) == before
+    changes = {
+        "log": {"log": {"level": "debug"}},
+        "tracing": {"tracing": {"endpoint": "http://otel:4318"}},
+        "limits.max_connection_age_s": {"limits": {"max_connection_age_s": 5}},
+        "ledger": {"ledger": {"checkpoint_file": "/elsewhere"}},
+        "a redactor's code": {"files": {"redactor.py": "pass"}},
+    }
+    set_by_the_chart = {"store", "listen", "tls", "access.open"}
+    assert set(NEEDS_A_RESTART) <= changes.keys() | set_by_the_chart
+    for key, change in changes.items():
+        assert pod(**change)["metadata"] != before["metadata"], key
+
+
+def test_the_pod_outlasts_the_drain():
+    objects = render({"config": {"limits": {"drain_s": 300.5, "drain_delay_s": 0}}})
+    assert config_of(objects)["limits"]["drain_delay_s"] == 0
+    assert pod_of(objects)["spec"]["terminationGracePeriodSeconds"] == 316
+
+
+def test_sidecars_are_native_and_their_health_does_not_decide_readiness(everything):
+    sidecars = pod_of(everything)["spec"]["initContainers"]
+    assert [each["name"] for each in sidecars] == ["sidecar-gpt", "sidecar-mine", "sidecar-small"]
+    assert all(each["restartPolicy"] == "Always" for each in sidecars)
+    assert not any("readinessProbe" in each for each in sidecars)
+
+
+def test_only_the_sidecar_that_needs_a_key_has_it_and_only_its_pod_reaches_it(everything):
+    spec = pod_of(everything)["spec"]
+    (key,) = [
+        v["name"] for v in spec["volumes"] if v.get("secret", {}).get("secretName") == "openai"
+    ]
+    (holder,) = [
+        container
+        for container in spec["initContainers"] + spec["containers"]
+        if any(mount["name"] == key for mount in container["volumeMounts"])
+    ]
+    assert holder["name"] == "sidecar-gpt"
+    assert "--host=127.0.0.1" in holder["args"]
+
+
+def test_each_selector_finds_the_pods_of_one_deployment(everything):
+    pods = {
+        name: pod_of(everything, name)["metadata"]["labels"]
+        for kind, name in everything
+        if kind == "Deployment"
+    }
+
+    def found(selector):
+        labels = selector.get("matchLabels", selector)
+        return [name for name, own in pods.items() if labels.items() <= own.items()]
+
+    for (kind, name), each in everything.items():
+        if kind in ("Service", "PodDisruptionBudget", "PodMonitor", "NetworkPolicy"):
+            selector = each["spec"].get("selector") or each["spec"]["podSelector"]
+            assert found(selector) == [name.removesuffix("-headless")]
+    (rule,) = everything["NetworkPolicy", "judgesvc-sidecar-large-t5"]["spec"]["ingress"]
+    assert [found(peer["podSelector"]) for peer in rule["from"]] == [["judgesvc"]]
+
+
+def test_a_port_with_no_peers_is_closed_rather_than_open_to_all():
+    policy = render({"networkPolicy": {"grpcFrom": []}})["NetworkPolicy", "judgesvc"]["spec"]
+    assert [rule["ports"] for rule in policy["ingress"]] == [[{"port": "metrics"}]]
+
+
+def test_an_autoscaled_deployment_leaves_its_replicas_to_the_autoscaler(everything):
+    for name in ("judgesvc", "judgesvc-sidecar-large-t5"):
+        assert "replicas" not in everything["Deployment", name]["spec"]
+        assert everything["HorizontalPodAutoscaler", name]["spec"]["minReplicas"] == 2
+
+
+def test_the_charts_rules_watch_the_job_that_its_monitor_makes(everything, tmp_path):
+    (endpoint,) = everything["PodMonitor", "judgesvc"]["spec"]["podMetricsEndpoints"]
+    spec = everything["PrometheusRule", "judgesvc"]["spec"]
+    rendered = [rule for group in spec["groups"] for rule in group["rules"]]
+    for rule in rendered:
+        jobs = set(re.findall(r'job="([^"]*)"', rule["expr"]))
+        assert jobs == {endpoint["relabelings"][0]["replacement"]} == {"judges/judgesvc"}
+    alerts = {rule["alert"]: rule for rule in rendered if "alert" in rule}
+    shipped = {rule["alert"] for rule in rules() if "alert" in rule}
+    assert alerts.keys() == shipped - {"JudgesvcSpendingNearCap"}
+    down = alerts["JudgesvcDown"]
+    assert down["labels"] == {"severity": "critical", "namespace": "judges", "team": "evals"}
+    assert down["annotations"]["runbook_url"] == "https://docs.example.com/runbook#judgesvcdown"
+    (tmp_path / "rules.yml").write_text(yaml.safe_dump(spec))
+    run("promtool", "check", "rules", tmp_path / "rules.yml")
+
+
+def test_the_dashboard_reaches_grafana_unchanged(everything):
+    config_map = everything["ConfigMap", "judgesvc-dashboard"]
+    assert config_map["metadata"]["labels"]["grafana_dashboard"] == "1"
+    assert json.loads(config_map["data"]["judgesvc.json"]) == json.loads(DASHBOARD.read_text())
+
+
+def test_each_example_in_the_manual_renders():
+    examples = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/kubernetes.md").read_text(), re.S)
+    assert examples
+    for example in examples:
+        render(yaml.safe_load(example))
