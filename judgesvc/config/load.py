@@ -19,6 +19,7 @@ from judgesvc_sidecar.settings import SettingsError
 DEFAULT_FILE = Path("judgesvc.yaml")
 MAX_BYTES = 4 * 2**20
 MAX_VALUES = 200_000
+MAX_NUMBER_BITS = 1000
 
 _VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)\}")
 
@@ -87,9 +88,12 @@ class _Expander:
         if self._seen > MAX_VALUES:
             raise InvalidInput(f"the config has over {MAX_VALUES} values, aliases included")
         if isinstance(value, Mapping):
-            return {key: self.expand(inner, (*keys, key)) for key, inner in value.items()}
+            return {
+                _scalar(key, keys): self.expand(inner, (*keys, key)) for key, inner in value.items()
+            }
         if isinstance(value, list | tuple):
             return [self.expand(inner, (*keys, n)) for n, inner in enumerate(value)]
+        value = _scalar(value, keys)
         # A criterion has no placeholders: it reaches the model as written.
         as_written = keys[:1] == ("judges",) and keys[2:3] in (("prompt",), ("examples",))
         if not isinstance(value, str) or as_written:
@@ -97,13 +101,33 @@ class _Expander:
         return _VARIABLE.sub(lambda match: _variable(match, keys), value)
 
 
+def _scalar(value: Any, keys: tuple[object, ...]) -> Any:
+    """YAML can spell values that nothing after it could print or send."""
+    if isinstance(value, int) and value.bit_length() > MAX_NUMBER_BITS:
+        raise InvalidInput(f"{_place(keys)}: the number is too large; if it is text, quote it")
+    if not isinstance(value, str):
+        return value
+    try:
+        # JSON writes an emoji as two escapes, which the YAML reader leaves unjoined.
+        return value.encode("utf-16", "surrogatepass").decode("utf-16")
+    except UnicodeDecodeError:
+        raise InvalidInput(
+            f"{_place(keys)}: a \\u escape is half of a character; write the character itself"
+        ) from None
+
+
+def _place(keys: tuple[object, ...]) -> str:
+    return ".".join(map(str, keys)) or "the config"
+
+
 def _variable(match: re.Match[str], keys: tuple[object, ...]) -> str:
     escaped, name = match.groups()
     if escaped:
         return match.group()[1:]
     if name not in os.environ:
-        place = ".".join(map(str, keys))
-        raise InvalidInput(f"{place}: the variable {name} is not set; export it, and try again")
+        raise InvalidInput(
+            f"{_place(keys)}: the variable {name} is not set; export it, and try again"
+        )
     return os.environ[name]
 
 

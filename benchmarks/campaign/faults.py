@@ -1,0 +1,117 @@
+"""The faults. Each one breaks something, and returns once it has stopped doing so."""
+
+import asyncio
+import signal
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
+
+import psutil
+
+from benchmarks.campaign.cluster import Cluster
+from benchmarks.campaign.load import Load
+from benchmarks.campaign.pace import Pace
+from benchmarks.campaign.record import Episode, Record, Termination
+
+PATIENCE_S = 60.0
+HELD_AT_SIGTERM = 20
+
+
+class Fault(NamedTuple):
+    name: str
+    inflict: Callable[[], Awaitable[None]]
+    may_refuse: tuple[str, ...] = ()
+
+
+class Faults:
+    def __init__(self, cluster: Cluster, load: Load, record: Record, pace: Pace) -> None:
+        self._cluster, self._load, self._record, self._pace = cluster, load, record, pace
+        self.round = (
+            Fault("sidecar killed", self._kill_sidecar),
+            Fault("sidecar frozen", self._freeze_sidecar),
+            Fault("sidecar slowed", partial(self._upset_sidecar, "slow")),
+            Fault("sidecar sends garbage", partial(self._upset_sidecar, "garbage")),
+            Fault("replica SIGKILL", self._kill_replica, ("Grade", "GradeBatch", "AddLabels")),
+            Fault("backend killed", partial(self._lose_backend, signal.SIGKILL)),
+            Fault("database restarted", partial(self._stop_database, "fast"), ("AddLabels",)),
+            Fault("backend frozen", partial(self._lose_backend, signal.SIGSTOP)),
+            Fault("replica SIGTERM", self._terminate_replica),
+            Fault("database crashed", partial(self._stop_database, "immediate"), ("AddLabels",)),
+        )
+
+    async def play(self, fault: Fault) -> Episode:
+        began = time.monotonic()
+        await fault.inflict()
+        lifted = time.monotonic()
+        return Episode(fault.name, began, lifted, await self.recovery(), fault.may_refuse)
+
+    async def recovery(self) -> float | None:
+        """When every judge next decided and recorded on every replica, or `None` if never."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(PATIENCE_S):
+                while not await self._all_is_well():  # noqa: ASYNC110
+                    await asyncio.sleep(0.1)
+                return time.monotonic()
+        return None
+
+    async def _all_is_well(self) -> bool:
+        for replica in self._cluster.replicas:
+            for judge in ("echo", "managed"):
+                call = await self._load.grade(self._load.question(judge), replica)
+                if not any(each.recorded and each.score is not None for each in call.answers):
+                    self._record.probes.append(call)
+                    return False
+        return True
+
+    async def _hold(self) -> None:
+        await asyncio.sleep(self._pace.hold_s)
+
+    async def _kill_sidecar(self) -> None:
+        self._cluster.sidecar.kill()
+        await self._hold()
+        await asyncio.to_thread(self._cluster.sidecar.start)
+
+    async def _freeze_sidecar(self) -> None:
+        self._cluster.sidecar.process.send_signal(signal.SIGSTOP)
+        await self._hold()
+        self._cluster.sidecar.process.send_signal(signal.SIGCONT)
+
+    async def _upset_sidecar(self, mood: str) -> None:
+        await self._cluster.sidecar.behave(mood)
+        await self._hold()
+        await self._cluster.sidecar.behave("well")
+
+    async def _lose_backend(self, number: signal.Signals) -> None:
+        """Nobody mends this one: the service has to replace the process itself."""
+        backend = self._cluster.survivor.backend()
+        backend.send_signal(number)
+        give_up_at = time.monotonic() + PATIENCE_S
+        with suppress(psutil.NoSuchProcess):
+            while backend.status() != psutil.STATUS_ZOMBIE and time.monotonic() < give_up_at:  # noqa: ASYNC110
+                await asyncio.sleep(0.05)
+
+    async def _stop_database(self, mode: str) -> None:
+        await asyncio.to_thread(self._cluster.database.stop, mode)
+        await self._hold()
+        await asyncio.to_thread(self._cluster.database.start)
+
+    async def _kill_replica(self) -> None:
+        victim = self._cluster.victim
+        victim.process.kill()
+        await asyncio.to_thread(victim.stop)
+        await asyncio.to_thread(victim.start)
+
+    async def _terminate_replica(self) -> None:
+        """Some of the work takes so long that the replica still holds it when it stops listening."""
+        load, victim, pace = self._load, self._cluster.victim, self._pace
+        slow = partial(load.question, "patient", pace.drain_delay_s + 1)
+        held = asyncio.gather(
+            *(load.grade(slow(), victim, PATIENCE_S) for _ in range(HELD_AT_SIGTERM))
+        )
+        submitted = [await load.submit(slow(), victim) for _ in range(HELD_AT_SIGTERM)]
+        await asyncio.to_thread(victim.stop)
+        status = victim.lives[-1].process.returncode
+        self._record.terminations.append(Termination(status, await held, submitted))
+        await asyncio.to_thread(victim.start)

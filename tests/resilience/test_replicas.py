@@ -1,0 +1,123 @@
+"""Replicas on one PostgreSQL: one of them runs the shared jobs, and another takes over."""
+
+import asyncio
+from collections import Counter
+from contextlib import AsyncExitStack
+
+import pytest
+
+from judgesvc.core.identity import Principal, PrincipalKind, Role
+from judgesvc.service import runtime
+from judgesvc.service.runtime import Runtime
+from judgesvc.service.trust.intake import Entry
+from judgesvc.stats.pass_rate import Sampling
+from judgesvc.trust.vocabulary import GoldSource
+from tests.support.running import running, served, until
+
+SHARED_JOBS = {"prune_verdicts", "expire_text", "tick", "_feed_monitors", "_grade_anchors"}
+
+
+@pytest.fixture
+def config(container, postgres_url):
+    return {
+        "store": postgres_url,
+        "sidecars": {"fake": {"url": container.url}},
+        "judges": {"polite": {"method": "pointwise-bool", "prompt": "Polite?"}},
+    }
+
+
+@pytest.fixture
+def job_runs(monkeypatch):
+    """Counts each replica's runs of each periodic job, all of which come round quickly."""
+    runs, every = Counter(), Runtime.every
+
+    def counting(self, seconds, job, exclusive=False):
+        async def counted():
+            await job()
+            runs[self, job.__name__] += 1
+
+        every(self, min(seconds, 0.1), counted, exclusive)
+
+    monkeypatch.setattr(Runtime, "every", counting)
+    return lambda live: Counter(
+        {job: count for (owner, job), count in runs.items() if owner is live.service.runtime}
+    )
+
+
+async def test_shared_jobs_run_on_the_leader_alone_and_move_when_it_stops(
+    config, job_runs, monkeypatch, tmp_path
+):
+    monkeypatch.setattr(runtime, "LEASE_S", 3600)  # So only a release can pass it on.
+    async with AsyncExitStack() as first_life:
+        first = await first_life.enter_async_context(running(config, tmp_path))
+        await until(lambda: first.service.runtime.is_leader)
+        async with running(config, tmp_path) as second:
+            await until(lambda: job_runs(second)["_renew_lease"] >= 3)
+            await until(lambda: job_runs(first).keys() >= SHARED_JOBS)
+            assert not SHARED_JOBS & job_runs(second).keys()
+
+            await first_life.aclose()
+
+            await until(lambda: job_runs(second).keys() >= SHARED_JOBS)
+
+
+async def test_a_leader_that_loses_the_database_stands_down_and_one_leads_when_it_is_back(
+    config, postgres_server, monkeypatch, tmp_path
+):
+    monkeypatch.setattr(runtime, "LEASE_S", 1.5)
+    monkeypatch.setattr(runtime, "RENEW_EVERY_S", 0.1)
+    async with running(config, tmp_path) as first, running(config, tmp_path) as second:
+
+        def leaders():
+            count = first.service.runtime.is_leader + second.service.runtime.is_leader
+            assert count <= 1
+            return count
+
+        await until(leaders)
+        with postgres_server.stopped():
+            await until(lambda: not leaders())
+        await until(leaders)
+
+
+async def test_a_killed_leaders_jobs_pass_to_the_other_replica(config, tmp_path):
+    async with AsyncExitStack() as stack:
+        leader = await asyncio.to_thread(stack.enter_context, served(config, tmp_path))
+        await until(lambda: leader.metrics()("judgesvc_leader"))
+        follower = await stack.enter_async_context(running(config, tmp_path))
+        assert not follower.service.runtime.is_leader
+
+        leader.process.kill()
+        await label_sixty(follower)
+
+        await until(lambda: follower.service.runtime.is_leader)
+        await until(lambda: is_validated(follower))
+
+
+async def test_labels_start_one_validation_whose_promotion_reaches_both_replicas(
+    config, job_runs, tmp_path
+):
+    async with running(config, tmp_path) as first, running(config, tmp_path) as second:
+        await label_sixty(second)
+        await until(lambda: is_validated(first))
+        await until(lambda: is_validated(second))
+        ticks = job_runs(first)["tick"] + job_runs(second)["tick"]
+        await until(lambda: job_runs(first)["tick"] + job_runs(second)["tick"] > ticks + 3)
+        runs = await first.service.trust.runs("polite", 10)
+
+    assert [run.verdict.name for run in runs].count("PROMOTED") == 1
+
+
+async def label_sixty(live):
+    entries = []
+    for n in range(60):
+        output, value = ("good", "pass") if n % 2 else ("bad", "fail")
+        await live.client.grade("polite", request_id=f"r{n}", input=f"q{n}", output=output)
+        entries.append(
+            Entry(request_id=f"r{n}", metric="polite", value=value, sampling=Sampling.RANDOM)
+        )
+    labeler = Principal("labeler-1", PrincipalKind.PERSON, frozenset({Role.LABEL}))
+    await live.service.trust.add_labels(entries, GoldSource.OUTCOMES, labeler)
+
+
+async def is_validated(live):
+    return (await live.client.grade("polite", input="q", output="good")).disclosure.validated
