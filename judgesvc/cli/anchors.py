@@ -46,7 +46,8 @@ async def anchors(
     The grading is paid from anchors.budget, and never demotes. Exits 3 if an anchor faulted.
     """
     diagnoses = {}
-    async with connect(where, grading=[judge] if judge else None) as client:
+    graded = [judge] if judge else None
+    async with connect(where, grading=() if status else graded) as client:
         watch = client.stub(WatchServiceStub)
         if not status:
             call = watch.DiagnoseDrift(pb.DiagnoseDriftRequest(judge=judge, segment=segment))

@@ -40,13 +40,13 @@ async def estimate(
     form: FormatOption = Format.TABLE,
 ) -> None:
     """Correct a judge's pass rate for its errors, from stored verdicts and labels."""
-    request = pb.EstimatePassRateRequest(
-        judge=judge,
-        segment=segment,
-        since=_moment("--since", since) if since else None,
-        until=_moment("--until", until) if until else None,
-        sampling=SAMPLING.to_proto(sampling) if sampling else None,
-    )
+    request = pb.EstimatePassRateRequest(judge=judge, segment=segment)
+    if sampling:
+        request.sampling = SAMPLING.to_proto(sampling)
+    if since:
+        request.since.FromDatetime(_moment("--since", since))
+    if until:
+        request.until.FromDatetime(_moment("--until", until))
     async with connect(where) as client:
         report = as_dict(await client.stub(WatchServiceStub).EstimatePassRate(request))
     if form is Format.TABLE:

@@ -103,7 +103,7 @@ def estimate(
         matching += [verdicts.c[name] == part for name, part in asdict(sample.version).items()]
 
     query = select(verdicts.c.raw_result, func.count()).where(*matching)
-    said = Counter(dict(connection.execute(query.group_by(verdicts.c.raw_result)).tuples().all()))
+    said = Counter(dict(connection.execute(query.group_by(verdicts.c.raw_result)).all()))
     decided = said[PASS] + said[FAIL]
     counted = [_said(row) for row in sample.rows if _is_in(row, window)]
     unlabelled = max(0, decided - len(counted))

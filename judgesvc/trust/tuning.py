@@ -141,7 +141,7 @@ def gain_interval(
     # Groups with equal counts are drawn as one kind, so the work does not grow with the rows.
     kinds, counts = np.unique(np.array(list(groups.values())), axis=0, return_counts=True)
     draws = np.random.default_rng(0).multinomial(len(groups), counts / len(groups), RESAMPLES)
-    tables = np.tensordot(draws, kinds, axes=1)
+    tables = np.tensordot(draws.astype(np.float64), kinds, axes=1)
     low, high = np.quantile(_kappas(tables[:, 1]) - _kappas(tables[:, 0]), [0.025, 0.975])
     return float(low), float(high)
 

@@ -14,7 +14,7 @@ from judgesvc.service.trust.grading import Progress
 from judgesvc.service.watch.diagnoses import Diagnoses
 from judgesvc.service.watch.metrics import DriftCollector
 from judgesvc.service.watch.monitor import Monitor, Watched
-from judgesvc.service.watch.tuner import Tuner
+from judgesvc.service.watch.tuner import tune
 from judgesvc.stats.pass_rate import Sampling
 from judgesvc.trust import drift_store
 from judgesvc.trust.drift_report import Diagnosis, DriftStatus
@@ -72,7 +72,7 @@ class Watch:
         """One status for each judge and segment. Empty names match all."""
         await self.catch_up()
         statuses = []
-        for _, stream, status in self._watched(judge, segment):
+        for _, stream, status, _ in self._watched(judge, segment):
             if with_history and stream and not status.refusal:
                 points = await self._runtime.store.read(drift_store.history, stream)
                 status = replace(status, history=points)
@@ -86,7 +86,7 @@ class Watch:
         await self.catch_up()
         return [
             await self._diagnoses.diagnose(subject, stream, progress)
-            for subject, stream, _ in self._watched(judge or self._judge("").name, segment)
+            for subject, stream, *_ in self._watched(judge or self._judge("").name, segment)
         ]
 
     async def estimate(self, judge: str, window: Window, sampling: Sampling | None) -> Estimate:
@@ -105,8 +105,8 @@ class Watch:
     ) -> Tuning:
         """Changes no config and no promotion. It records which rows shaped its candidates."""
         with self._trust.job():
-            tuner = Tuner(self._runtime, self._trust.standings, self._judge(judge), progress)
-            return await tuner.run(examples, drafter)
+            found, standings = self._judge(judge), self._trust.standings
+            return await tune(self._runtime, standings, found, examples, drafter, progress)
 
     def _judge(self, name: str) -> Judge:
         return self._trust.judges([name] if name else [])[0]

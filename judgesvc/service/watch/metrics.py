@@ -46,10 +46,11 @@ class DriftCollector(Collector):
             for name, (field, meaning) in _FIGURES.items()
         }
         for name in list(self._runtime.grader.judges):
-            statuses = [each.status for each in self._monitor.watched(name)]
+            watched = self._monitor.watched(name)
+            statuses = [each.status for each in watched]
             for outcome in DriftOutcome:
                 states.add_metric((name, outcome), sum(s.outcome is outcome for s in statuses))
-            found = list(map(_attribution, statuses))
+            found = [_attribution(each.status) for each in watched if each.is_current]
             for attribution in Attribution:
                 causes.add_metric((name, attribution), found.count(attribution))
             tested = (each for each in statuses if not each.refusal)
@@ -61,8 +62,8 @@ class DriftCollector(Collector):
 
 
 def _attribution(status: DriftStatus) -> Attribution | None:
-    """A new promotion or a new version puts a diagnosis in the past."""
+    """A new promotion puts a diagnosis in the past."""
     diagnosis = status.diagnosis
-    if diagnosis and not status.refusal and diagnosis.created_at >= (status.started_at or 0):
+    if diagnosis and diagnosis.created_at >= (status.started_at or 0):
         return diagnosis.attribution
     return None

@@ -29,6 +29,7 @@ class Watched(NamedTuple):
     stream: Stream | None
     """Of the judge's version now, or else its newest."""
     status: DriftStatus
+    is_current: bool
 
 
 class Monitor:
@@ -129,7 +130,7 @@ class Monitor:
         # A breach ends the promotion, and is what there is to tell.
         breached = own and own.breached_at and version not in promoted
         refusal = None if breached else drift.not_watched(version, promoted, streams)
-        return Watched(subject, stream, drift.status(subject, stream, refusal))
+        return Watched(subject, stream, drift.status(subject, stream, refusal), bool(own))
 
     def _version(self, judge: Judge | None, streams: Mapping[Version, Stream]) -> Version:
         if judge is None:
