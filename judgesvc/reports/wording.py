@@ -76,7 +76,7 @@ def rows(run: Run) -> str | None:
         return None
     text = f"{run.gold_n:,} gold"
     if run.abstained is not None:
-        text += f", {run.abstained:,} abstained, {run.faulted:,} faulted"
+        text += f", {run.abstained:,} abstained and {run.faulted:,} faulted"
     if run.undecided:
         text += f" ({_counts(run.undecided, run.undecided)})"
     if run.coverage is not None:
@@ -138,7 +138,10 @@ def cost(usage: Usage | None, rows: int | None) -> str | None:
 
 def region(fit: Selective) -> str:
     if fit.refusal:
-        return f"none at alpha {fit.alpha:g}: {fit.refusal}. {fit.advice}"
+        return (
+            f"no region at alpha {fit.alpha:g} ({fit.refusal}), so no error rate is guaranteed."
+            f" {fit.advice}"
+        )
     return (
         f"accepts confidence ≥ {fit.threshold:.4g}, which is {fit.coverage:.1%} of the holdout,"
         f" with {fit.errors} errors in {fit.accepted:,}. With probability {1 - fit.delta:.4g},"

@@ -155,7 +155,7 @@ def _in_words(code: SelectiveCode, more_labels: int | None, alpha: float | None)
     if more_labels is not None:
         ways.append(f"About {more_labels:,} more labels should give a region at this alpha.")
     if alpha is not None:
-        ways.append(f"alpha: {alpha:g} is within reach of the labels that you have.")
+        ways.append(f"With the labels that you have, alpha {alpha:g} is within reach.")
     if code is SelectiveCode.CAL_N_BELOW_FLOOR:
         return " ".join(ways) or "Label more rows: too few have a confidence to choose by."
     if more_labels is None:

@@ -160,6 +160,12 @@ async def test_the_html_report_draws_its_plots_loads_nothing_and_keeps_text_as_t
         await browser.close()
 
 
+async def test_the_sample_has_labels_that_people_agree_on(desk):
+    await desk.status_of(validate, sample=True)
+    run = await desk.last_run()
+    assert (run.gold_n, run.annotators, round(run.iaa, 2)) == (140, 2, 0.83)
+
+
 async def test_a_report_that_cannot_be_written_is_refused_before_grading(desk, container):
     file = desk.file(table())
     for report, message in ((file, "overwrite the labels"), (file.parent / "no/r.html", "folder")):
