@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from judgesvc.core.errors import InvalidInput
 from judgesvc.core.item import Item
 from judgesvc.ledger.records import Span
-from judgesvc.ledger.rubric import Rubric
+from judgesvc.ledger.rubric import Rubric, field_key
 from judgesvc.ledger.views import ShownField
 from judgesvc.ledger.vocabulary import LabelType
 
@@ -40,9 +40,13 @@ def blinded_values(metadata: Mapping[str, str], rubric: Rubric) -> list[str]:
     return [
         value
         for key, value in metadata.items()
-        if blinded & {key.casefold(), key.casefold().rpartition(".")[2]}
-        and value.casefold() not in telling
+        if blinded & names_for(key) and value.casefold() not in telling
     ]
+
+
+def names_for(key: str) -> set[str]:
+    """What `blindedFields` may call a metadata key: `run.arm` is also `run` and `arm`."""
+    return {field_key(name) for name in (key, *key.split("."))}
 
 
 def mask(text: str, secrets: Iterable[str]) -> str:

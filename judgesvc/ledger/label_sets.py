@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from msgspec import Struct
+from sqlalchemy import select
 
 from judgesvc.core.errors import Conflict, InvalidInput, NotFound, nearest_hint
 from judgesvc.core.item import check_identifier
@@ -170,7 +171,10 @@ def revoke(
     chosen = [c.item_id.in_(chunk) for chunk in dialect.chunks(ids)]
     if label_set:
         in_set = members(journal, find(journal, label_set).root)
-        chosen += [c.id.in_(chunk) for chunk in dialect.chunks(in_set)]
+        parts = [c.id.in_(chunk) for chunk in dialect.chunks(in_set)]
+        if reason is RevocationReason.LEAKED_ITEM:  # It is spoilt under every generation.
+            parts = [c.item_id.in_(select(c.item_id).where(p).correlate(None)) for p in parts]
+        chosen += parts
     standing = c.closure.is_distinct_from(Closure.REVOKED)
     found = {
         task.id: task for each in chosen for task in tasks.matching(connection, each, standing)

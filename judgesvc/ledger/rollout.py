@@ -13,12 +13,12 @@ from judgesvc.ledger.agreement import as_float, figures
 from judgesvc.ledger.dossier import Dossier
 from judgesvc.ledger.journal import Journal, only
 from judgesvc.ledger.lookup import item_named
-from judgesvc.ledger.records import RubricRecord, StageRecord, TasksOpened
+from judgesvc.ledger.records import Revocation, RubricRecord, StageRecord, TasksOpened
 from judgesvc.ledger.rubric import Rubric
 from judgesvc.ledger.rubrics import ON_TRIAL, Registered
 from judgesvc.ledger.tasks import Task
 from judgesvc.ledger.views import RubricSummary
-from judgesvc.ledger.vocabulary import Closure, LabelType, RubricStage
+from judgesvc.ledger.vocabulary import Closure, LabelType, RevocationReason, RubricStage
 from judgesvc.store.tables.ledger import assignments, items
 from judgesvc.store.tables.ledger import tasks as task_table
 
@@ -130,13 +130,21 @@ def reassign(journal: Journal, name: str, named: Sequence[str], everything: bool
     scope = [_t.rubric.in_(family), current, ~_also_under(rubric)]
     if named:
         scope.append(_t.item_id.in_([item_named(journal, each, rubric.name).id for each in named]))
-    else:
-        scope.append(_t.closure.is_(None))
     found = tasks.matching(journal.connection, *scope)
+    if not named:
+        mislabelled = _mislabelled(journal)
+        found = [task for task in found if task.closure is None or task.id in mislabelled]
     if not (named or everything):
         files = dossier.dossiers(journal, [task for task in found if task.labels is None])
         found = [each.task for each in files if each.decision and each.decision.rubric_gap]
     return _reopen(journal, rubric, found)
+
+
+def _mislabelled(journal: Journal) -> set[str]:
+    """These revoked tasks are worth labelling again, unlike those that leaked."""
+    revocations = (entry.record for entry in journal.of_kind(Revocation))
+    wrong = (each for each in revocations if each.reason is RevocationReason.SYSTEMATIC_MISLABEL)
+    return {task for each in wrong for task in each.tasks}
 
 
 def _on_trial(journal: Journal, name: str) -> tuple[Registered, Registered]:

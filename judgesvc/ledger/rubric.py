@@ -15,11 +15,12 @@ from judgesvc.ledger.vocabulary import AgreementRule, LabelType
 
 MAX_RUBRIC_CHARS = 200_000
 MAX_NAMES = 64
-ALWAYS_BLINDED = ("model", "model_a", "model_b")
+ALWAYS_BLINDED = ("model", "model_a", "model_b", "model_name")
 
 _REFERENCE = re.compile(r"\w[\w.-]{0,99}@[1-9][0-9]{0,5}")
 _PASSING = frozenset({"pass", "yes", "true", "correct"})
 _FIELD_NAMES = {"reference": "references", "contexts": "context"}
+_TOKENS = ("labelType", "evidenceSpan", "agreementRule")
 _RULE_TYPES = {
     AgreementRule.ADJACENT_LOWER: LabelType.ORDINAL,
     AgreementRule.OVERLAP: LabelType.MULTILABEL,
@@ -94,6 +95,7 @@ class Rubric(_Part):
     def _spell_out_labels(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
+        data = {k: v.lower() if k in _TOKENS and isinstance(v, str) else v for k, v in data.items()}
         pairwise = data.get("labelType") == LabelType.PAIRWISE
         labels = data.get("labels", [winner.value for winner in Winner] if pairwise else None)
         if not isinstance(labels, list):
@@ -114,11 +116,15 @@ class Rubric(_Part):
             raise ValueError(f"agreementRule {self.agreement_rule} needs labelType {needed}")
         if self.gates.weighted_kappa is not None and self.label_type is not LabelType.ORDINAL:
             raise ValueError("gates.weightedKappa needs labelType ordinal")
-        if self.blinded & {"output", "output_a", "output_b"}:
+        if self.label_type is LabelType.MULTILABEL and any("+" in name for name in self.classes):
+            raise ValueError("a multilabel rubric's labels cannot hold +, which joins them")
+        if self.blinded & {"output", "outputa", "outputb"}:
             raise ValueError("blindedFields cannot hide the output, which is what people label")
         for name in self.pass_labels:
             if name not in self.classes:
-                raise ValueError(f"passLabels: {name} is no label; choose from labels")
+                raise ValueError(
+                    f"passLabels: {name} is no label; {nearest_hint(name, self.classes)}"
+                )
         return self
 
     @property
@@ -136,8 +142,7 @@ class Rubric(_Part):
     @property
     def blinded(self) -> frozenset[str]:
         """Listing a field adds to those that are always blinded, and never uncovers one."""
-        names = (name.casefold() for name in (*ALWAYS_BLINDED, *self.blinded_fields))
-        return frozenset(_FIELD_NAMES.get(name, name) for name in names)
+        return frozenset(map(field_key, (*ALWAYS_BLINDED, *self.blinded_fields)))
 
     @property
     def evidence_required(self) -> bool:
@@ -160,6 +165,12 @@ class Rubric(_Part):
         return tuple(name for name in self.classes if name in chosen)
 
 
+def field_key(name: str) -> str:
+    """Equal for `model_a` and a sheet's `Model A`."""
+    key = re.sub(r"[\s_-]", "", name.casefold())
+    return _FIELD_NAMES.get(key, key)
+
+
 def pick(what: str, given: str, valid: Iterable[str]) -> str:
     """The rubric's spelling of a name that was given in any letter case."""
     names = {name.casefold(): name for name in valid}
@@ -180,9 +191,10 @@ def parse_rubric(text: str) -> Rubric:
     except MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else "?"
         raise InvalidInput(f"the rubric is not YAML at line {line}: {error.problem}") from None
-    except (YAMLError, RecursionError):
+    except (YAMLError, RecursionError, TypeError):
         raise InvalidInput(
-            "the rubric is not YAML: it holds a control character, or is nested too deeply"
+            "the rubric cannot be read: it holds a control character or a key that is no name, "
+            "or is nested too deeply"
         ) from None
     except ValidationError as error:
         first = error.errors(include_input=False)[0]

@@ -19,7 +19,7 @@ ROW = {
     "id": "secret-id",
     "request_id": "secret-request",
     "group": "secret-group",
-    "model": "Secret-Model",
+    "Model Name": "Secret-Model",
     "verdict": "secret-verdict",
     "label": "secret-label",
     "experiment": {"arm": "secret-arm"},

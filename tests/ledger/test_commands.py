@@ -139,6 +139,13 @@ async def test_people_are_invited_described_and_forgotten(team):
     assert [each["name"] for each in await team.json("people")] == ["two"]
 
 
+async def test_a_blinded_field_that_the_file_lacks_is_pointed_out(team):
+    Path("rubric.yaml").write_text(rubric(blindedFields=["Model", "input", "amr"]))
+    warnings = [line for line in (await team.run(IMPORT)).stderr.splitlines() if "lists" in line]
+    assert len(warnings) == 1
+    assert "lists amr" in warnings[0]
+
+
 async def test_a_changed_file_replaces_items_only_when_asked(team):
     await team.run(IMPORT)
     Path("items.csv").write_text(Path("items.csv").read_text().replace("answer 3", "reply"))

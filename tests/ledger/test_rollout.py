@@ -5,6 +5,7 @@ import pytest
 from judgesvc.core.errors import Conflict
 from judgesvc.core.identity import OPERATOR
 from judgesvc.ledger.rollout import Confusion
+from judgesvc.ledger.vocabulary import RevocationReason
 from tests.ledger.team import ONE, TWO, mixed, rubric, shown, truthfully
 
 RECORDS = "SELECT * FROM ledger_records ORDER BY seq"
@@ -87,6 +88,20 @@ async def test_a_gap_excludes_an_item_until_it_is_reassigned_under_a_new_generat
     await team.label_all()
     assert [task.state for task in await team.tasks()] == ["EXCLUDED", "ACCEPTED"]
     assert await team.ledger.reassign(OPERATOR, every=True) == 1
+
+
+@pytest.mark.parametrize(("reason", "again"), [("systematic_mislabel", 4), ("leaked_item", 0)])
+async def test_a_revoked_set_is_labelled_again_unless_it_leaked(any_team, reason, again):
+    team = any_team
+    await team.begin(mixed(4))
+    await team.release()
+    await team.ledger.add_rubric(OPERATOR, rubric(2), shadow_items=1)
+    await team.ledger.revoke(OPERATOR, RevocationReason(reason), "found out", label_set="answers")
+    for _ in range(2):
+        await team.ledger.advance_rubric(OPERATOR, force=True)
+    await team.ledger.reassign(OPERATOR, every=True)
+    assert sum(item.closure is None for item in await team.items()) == again
+    assert await team.findings() == []
 
 
 async def test_a_generation_never_changes_but_an_unused_one_is_replaced_at_once(team):

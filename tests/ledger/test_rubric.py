@@ -43,6 +43,8 @@ def test_a_file_saved_on_windows_is_the_same_rubric(tmp_path, encoding):
         (SHORTEST + "passLabels: [maybe]", "maybe is no label"),
         (SHORTEST + "blindedFields: [Output]", "cannot hide the output"),
         (SHORTEST + "labels: [a, b]", "line 5.*duplicate key"),
+        (SHORTEST + "? [a, {b: c}]\n: d", "a key that is no name"),
+        (SHORTEST.replace("nominal", "Multilabel").replace("yes", "c++"), "cannot hold"),
         (SHORTEST + "\ttask: x", "line 5"),
         (SHORTEST.replace("no]", "YES]"), "one label twice"),
         (SHORTEST.replace("@1", ""), "a name and a generation"),

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from judgesvc.cli.command import Where, command
-from judgesvc.cli.ledger.item_file import read_items
+from judgesvc.cli.ledger.item_file import absent_blinded_fields, read_items
 from judgesvc.cli.ledger.shared import app, ledger, read_rubric, show
 from judgesvc.cli.output import Format, FormatOption, MapOption, note, progress, warn
 from judgesvc.files import ColumnMap
@@ -43,6 +43,8 @@ async def import_items(
     text, rubric = read_rubric(rubric_file)
     with progress("Reading"):
         items = read_items(file, ColumnMap.parse(maps), rubric)
+    for name in absent_blinded_fields(items, rubric):
+        warn(f"blindedFields lists {name}, but no row of {file} has it, so it masks nothing")
     totals: Counter[str] = Counter()
     async with ledger(where) as stub:
         await stub.AddRubric(pb.AddRubricRequest(yaml=text))

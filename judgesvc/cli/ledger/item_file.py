@@ -1,6 +1,6 @@
 """Read a file of items to label."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,13 +20,16 @@ from judgesvc.files import (
 )
 from judgesvc.files.fields import OTHER_NAMES, as_text
 from judgesvc.files.header import fold
-from judgesvc.ledger.rubric import Rubric
+from judgesvc.ledger.blinding import names_for
+from judgesvc.ledger.rubric import Rubric, field_key
 from judgesvc.ledger.shape import check_item
 from judgesvc.ledger.vocabulary import LabelType
 from judgesvc.v1 import ledger_pb2 as pb
 from judgesvc.wire.items import item_to_proto
 
 MAX_METADATA_DEPTH = 4
+
+_TEXTS = frozenset(ITEM_FIELDS)
 
 
 def read_items(path: Path, columns: ColumnMap, rubric: Rubric) -> list[pb.NewLedgerItem]:
@@ -37,8 +40,7 @@ def read_items(path: Path, columns: ColumnMap, rubric: Rubric) -> list[pb.NewLed
     names += [entry.column for entry in columns.entries]
     # A blinded column stays metadata even if it is also a segment or a group. A blinded text is
     # only left out: masking a reference wherever it occurs would show which answers match it.
-    texts = {*ITEM_FIELDS, *OTHER_NAMES["references"], *OTHER_NAMES["context"]}
-    used = {fold(name) for name in names} - {fold(name) for name in rubric.blinded - texts}
+    used = {fold(name) for name in names} - {fold(name) for name in rubric.blinded - _TEXTS}
     items, places = [], dict[str, str]()
     for number, row in enumerate(read_rows(path, columns, REQUEST_FIELDS, required), 1):
         if isinstance(row, BadRow):
@@ -63,6 +65,13 @@ def read_items(path: Path, columns: ColumnMap, rubric: Rubric) -> list[pb.NewLed
         except InvalidInput as error:
             raise InvalidInput(f"{row.place}: {error}") from None
     return items
+
+
+def absent_blinded_fields(items: Sequence[pb.NewLedgerItem], rubric: Rubric) -> list[str]:
+    """A misspelt one would mask nothing."""
+    keys = {key for item in items for key in (*item.metadata, *item.segment)}
+    present = _TEXTS.union(*map(names_for, keys))
+    return [name for name in rubric.blinded_fields if field_key(name) not in present]
 
 
 def _metadata(row: Row, used: set[str]) -> dict[str, str]:

@@ -87,7 +87,9 @@ async def reassign(
     items: Annotated[
         list[str] | None, typer.Option("--item", metavar="ITEM", help="This item. May repeat.")
     ] = None,
-    every: Annotated[bool, typer.Option("--all", help="Every item of earlier ones.")] = False,
+    every: Annotated[
+        bool, typer.Option("--all", help="Every earlier item but leaked ones.")
+    ] = False,
     form: FormatOption = Format.TABLE,
 ) -> None:
     """Label items again under the active generation: by default, those that fell in a gap."""
