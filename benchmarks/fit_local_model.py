@@ -14,7 +14,7 @@ from benchmarks.local_model import arguments, is_fitted, read_rows, report_agree
 from judgesvc_sidecar.settings import LocalSettings
 from judgesvc_sidecar.t5 import scoring
 from judgesvc_sidecar.t5.cache import converted
-from judgesvc_sidecar.t5.model import Entailment
+from judgesvc_sidecar.t5.model import Entailment, prompt
 from judgesvc_sidecar.words import token_recall
 
 
@@ -26,7 +26,7 @@ def margins_of(rows, cache):
     if cache and cache.exists():
         return json.loads(cache.read_text())
     model = Entailment(converted(LocalSettings()), threads=1)
-    margins = [model.margin(*texts(row)) for row in track(rows, "Asking the model")]
+    margins = [model.margins([prompt(*texts(row))])[0] for row in track(rows, "Asking the model")]
     if cache:
         cache.write_text(json.dumps(margins))
     return margins

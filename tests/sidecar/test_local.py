@@ -13,6 +13,7 @@ from judgesvc_sidecar.backends import load
 from judgesvc_sidecar.protocol import Method
 from judgesvc_sidecar.settings import LocalSettings, SettingsError
 from judgesvc_sidecar.t5 import cache, convert
+from judgesvc_sidecar.t5.batches import Batches
 from tests.support.running import until
 
 HAMLET = {"input": "Who wrote Hamlet?", "references": ["William Shakespeare"]}
@@ -97,25 +98,38 @@ async def test_it_abstains_on_what_it_is_not_fit_for(grade, unfit):
     assert await grade(**{"output": "Shakespeare"} | unfit) == OUT_OF_SCOPE
 
 
-async def test_inference_is_off_the_loop_and_cancelled_items_are_dropped(model, monkeypatch):
+async def test_a_verdict_does_not_depend_on_its_batch(model):
+    outputs = ["Kyd", "the Bard", "Shakespeare, and " * 300, "I think that it was Shakespeare"]
+    outputs += ["Marlowe, " * 100, "Charles Dickens"]
+    items = [Item("1", output, HAMLET["input"], references=("Shakespeare",)) for output in outputs]
+    request = Request(Method.REFERENCE, ())
+    alone = [await model.judge(item, request) for item in items]
+    together = await asyncio.gather(*(model.judge(item, request) for item in items))
+    assert [v.score for v in together] == pytest.approx([v.score for v in alone], abs=0.02)
+    assert [v.abstain for v in together] == [None, None, "out_of_scope", None, None, None]
+
+
+async def test_the_oldest_prompt_is_batched_with_its_like_and_cancelled_ones_are_dropped():
     asked, release = [], threading.Event()
 
-    def margin(_question, _references, answer):
-        asked.append(answer)
-        return float(release.wait(60))
+    def margins(prompts):
+        asked.append(sorted(map(len, prompts)))
+        release.wait(60)
+        return [1 / len(prompt) for prompt in prompts]
 
-    monkeypatch.setattr(model._entailment, "margin", margin)
-    request = Request(Method.REFERENCE, ())
-    first, cancelled, last = (
-        asyncio.create_task(model.judge(Item("1", output, references=("x",)), request))
-        for output in ("first", "cancelled", "last")
-    )
+    batches, lengths = Batches(margins, threads=1), [90, 1, 91, 2, 92, 93]
+    lone = asyncio.create_task(batches.margin("x" * 5))
     await until(lambda: asked)
+    cancelled, *rest = (asyncio.create_task(batches.margin("x" * n)) for n in [3, *lengths])
+    await asyncio.sleep(0)
     cancelled.cancel()
     await asyncio.wait([cancelled])
     release.set()
-    await asyncio.gather(first, last)
-    assert asked == ["first", "last"]
+    assert await asyncio.gather(lone, *rest) == [1 / n for n in [5, *lengths]]
+    assert asked == [[5], [90, 91, 92, 93], [1, 2]]
+    with pytest.raises(ZeroDivisionError):
+        await batches.margin("")
+    batches.close()
 
 
 def test_a_cached_model_needs_no_network_and_a_failed_download_says_what_to_do(

@@ -1,10 +1,7 @@
 """The embedded default: FLAN-T5 and token recall check a short answer against its references."""
 
-import asyncio
 import os
 import re
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from judgesvc_sidecar.backends.lexical import answer_key
@@ -19,8 +16,9 @@ from judgesvc_sidecar.protocol import (
 )
 from judgesvc_sidecar.settings import LocalSettings, SettingsError
 from judgesvc_sidecar.t5 import scoring
+from judgesvc_sidecar.t5.batches import Batches
 from judgesvc_sidecar.t5.cache import SOURCE_DIGEST, converted
-from judgesvc_sidecar.t5.model import MAX_TOKENS, PROMPT, Entailment
+from judgesvc_sidecar.t5.model import MAX_TOKENS, PROMPT, Entailment, prompt
 from judgesvc_sidecar.words import token_recall
 
 RULES = 1  # Raise when code here, in `t5` or in `words` could change a verdict.
@@ -35,20 +33,19 @@ class Local(Backend):
         folder = converted(settings)
         threads = settings.threads or min(os.cpu_count() or 1, MAX_DEFAULT_THREADS)
         try:
-            self._entailment = Entailment(folder, threads)
+            entailment = Entailment(folder, threads)
             weights = (folder / SOURCE_DIGEST).read_text()
         except (OSError, RuntimeError, ValueError) as error:
             message = f"cannot load {folder}; delete that folder and it will be converted again"
             raise SettingsError("model", message) from error
-        # One item a job: a cancelled call takes its queued items with it, and batches gain little.
-        self._threads = ThreadPoolExecutor(threads)
+        self._batches = Batches(entailment.margins, threads)
         is_folder = Path(settings.model).is_absolute()
         name = Path(settings.model).name if is_folder else settings.model
         self.model = re.sub(r"[^ -~]", "?", name)[:128]
         self.version = version_of(
             "local",
             (RULES, PROMPT, scoring.WEIGHTS, scoring.VETO),
-            (weights, self._entailment.compute_type, settings.revision),
+            (weights, entailment.compute_type, settings.revision),
         )
 
     async def judge(self, item: Item, request: Request) -> Result:
@@ -63,17 +60,13 @@ class Local(Backend):
         references = list(filter(_readable, references))
         if not references or not _readable(item.output):
             return OUT_OF_SCOPE
-        loop = asyncio.get_running_loop()
-        return await loop.run_in_executor(self._threads, self._infer, item, references)
-
-    async def close(self) -> None:
-        self._threads.shutdown(cancel_futures=True)
-
-    def _infer(self, item: Item, references: Sequence[str]) -> Verdict:
-        margin = self._entailment.margin(item.input, references, item.output)
+        margin = await self._batches.margin(prompt(item.input, references, item.output))
         if margin is None:
             return OUT_OF_SCOPE
         return scoring.verdict(margin, item.input, references, item.output)
+
+    async def close(self) -> None:
+        self._batches.close()
 
 
 def _readable(text: str) -> bool:

@@ -17,6 +17,14 @@ PROMPT = (
 )
 
 
+def prompt(question: str, references: Sequence[str], answer: str) -> str:
+    return PROMPT.format(
+        question=question.strip().rstrip("?"),
+        references=" or ".join(references),
+        answer=answer.strip().rstrip("."),
+    )
+
+
 class Entailment:
     """Safe to call from `threads` threads at once; they share one copy of the weights."""
 
@@ -36,21 +44,23 @@ class Entailment:
         for control in definition["added_tokens"]:  # A graded "</s>" must not end the prompt.
             self._pieces[control["id"]] = "<unk>"
 
-    def margin(self, question: str, references: Sequence[str], answer: str) -> float | None:
-        """The log odds of "yes" against "no", or `None` if the prompt does not fit."""
-        prompt = PROMPT.format(
-            question=question.strip().rstrip("?"),
-            references=" or ".join(references),
-            answer=answer.strip().rstrip("."),
+    def margins(self, prompts: Sequence[str]) -> list[float | None]:
+        """The log odds of "yes" against "no" for each, or `None` where a prompt does not fit."""
+        encoded = [self._tokenizer.encode(text).ids for text in prompts]
+        fitting = [ids for ids in encoded if len(ids) <= MAX_TOKENS]
+        results = iter(
+            self._model.translate_batch(
+                [[*(self._pieces[each] for each in ids[:-1]), "</s>"] for ids in fitting],
+                # Long prompts run apart, so that a batch needs no more memory than one of them.
+                max_batch_size=MAX_TOKENS,
+                batch_type="tokens",
+                beam_size=1,
+                max_decoding_length=1,
+                return_logits_vocab=True,
+            )
         )
-        ids = self._tokenizer.encode(prompt).ids
-        if len(ids) > MAX_TOKENS:
-            return None
-        [result] = self._model.translate_batch(
-            [[*(self._pieces[each] for each in ids[:-1]), "</s>"]],
-            beam_size=1,
-            max_decoding_length=1,
-            return_logits_vocab=True,
-        )
+        return [self._margin(next(results)) if len(ids) <= MAX_TOKENS else None for ids in encoded]
+
+    def _margin(self, result: Any) -> float:
         logits = np.asarray(result.logits[0][0]).ravel()
         return float(np.logaddexp.reduce(logits[self._yes]) - np.logaddexp.reduce(logits[self._no]))
