@@ -3,7 +3,8 @@
     uv run python -m benchmarks.overhead
     uv run python -m benchmarks.overhead --quick --only bare 'container*'
 
-All ask one stand-in on loopback, which takes 50 ms. Exit status 1 means that a bar was missed.
+All ask one stand-in on loopback, which takes 50 ms.
+Exit status: 1 if a bar was missed, 2 if a subject could not be measured.
 """
 
 import argparse
@@ -12,6 +13,7 @@ import os
 import resource
 import statistics
 import sys
+import traceback
 from fnmatch import filter as matching
 from pathlib import Path
 
@@ -66,9 +68,13 @@ async def run(options: argparse.Namespace) -> dict[str, list[Round]]:
     with processes.script("stand_in") as stand_in:
         setting = Setting(stand_in.address, options.seconds, options.waiting)
         for number in range(1, options.rounds + 1):
-            for name, figures in rounds.items():
+            for name in list(rounds):
                 print(f"round {number} of {options.rounds}: {name}", file=sys.stderr)
-                figures.append(await SUBJECTS[name](setting))
+                try:
+                    rounds[name].append(await SUBJECTS[name](setting))
+                except Exception:  # The other subjects' minutes are still worth reporting.
+                    traceback.print_exc()
+                    del rounds[name]
     return rounds
 
 
@@ -91,6 +97,9 @@ def main() -> int:
     )
     if options.json:
         options.json.write_text(json.dumps(rounds, indent=1))
+    if failed := [name for name in options.subjects if name not in rounds]:
+        print(f"\nFailed, and left out: {', '.join(failed)}")
+        return 2
     return any(bar.result == "missed" for bar in report.bars(medians))
 
 

@@ -55,7 +55,7 @@ async def keep_busy(grade: Grade, at_once: int, seconds: float, tail: bool = Fal
     end = time.perf_counter() + seconds
 
     async def caller() -> None:
-        while (began := time.perf_counter()) < end:
+        while (began := time.perf_counter()) < end or not added:
             number = next(numbers)
             slow = tail and number % TAIL_EVERY == 0
             await grade_checked(grade, number, SLOW if slow else "")
