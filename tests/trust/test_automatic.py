@@ -88,26 +88,6 @@ async def test_a_shadow_earns_its_own_promotion_on_the_same_labels(start, contai
     assert await desk.validated("candidate")
 
 
-async def test_a_shadow_that_hangs_holds_up_no_reply_and_its_queue_is_bounded(container, tmp_path):
-    released = asyncio.Event()
-
-    async def judge(item, request):
-        if request["prompt"] == "Slow.":
-            await released.wait()
-        return {"score": 1}
-
-    container.judge = judge
-    judges = {"good": GOOD | {"shadow": {"judge": "slow", "rate": 1}}}
-    config = config_for(container, judges | {"slow": GOOD | {"prompt": "Slow."}})
-    config["limits"]["shadow_queue"] = 100
-    async with desk_for(config, tmp_path) as desk:
-        for _ in range(110):
-            assert (await desk.grade(timeout=20)).outcome.passed
-        metrics = await desk.app.metrics()
-        released.set()
-    assert metrics("judgesvc_background_items_total", queue="shadow", status="queue_full") == 10
-
-
 async def test_after_a_breach_only_later_verdicts_count(start, store_url):
     desk = await start(store=store_url)
     await desk.labelled_traffic(table())

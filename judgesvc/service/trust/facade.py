@@ -33,6 +33,8 @@ class Trust:
         self._validator = Validator(runtime, self.standings, verdicts)
         self.on_promotion = self._validator.hooks
         """Called inside the transaction of every promotion and renewal."""
+        self.before_stored_run = self._validator.before_stored_run
+        """Awaited before stored labels are read, so that a breach among them is seen first."""
         self.label_sets: Callable[[str], Awaitable[labels.LabelSet]] | None = None
         """Finds a label set by its root or alias. The ledger assigns it."""
 

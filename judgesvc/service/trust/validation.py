@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 
 import structlog
@@ -63,6 +63,7 @@ class Validator:
     def __init__(self, runtime: Runtime, standings: Standings, verdicts: VerdictLog) -> None:
         self._runtime, self._standings, self._verdicts = runtime, standings, verdicts
         self.hooks: list[changes.PromotionHook] = []
+        self.before_stored_run: list[Callable[[], Awaitable[object]]] = []
 
     async def store_file(self, imported: imports.Imported) -> int:
         parts = await asyncio.to_thread(imports.in_parts, imported, ROWS_PER_WRITE)
@@ -111,6 +112,8 @@ class Validator:
         label_set: labels.LabelSet | None = None,
         progress: Progress | None = None,
     ) -> list[Run]:
+        for catch_up in self.before_stored_run:
+            await catch_up()
         examiner, runs = Examiner(self._runtime, self._standings, progress), []
         for judge in judges:
             material = await self._stored_material(judge, reason, label_set, examiner)
