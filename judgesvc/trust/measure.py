@@ -10,16 +10,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from judgesvc.core.judge import Judge, Judgement
-from judgesvc.core.promotion import Stage, StageMode, route
+from judgesvc.core.promotion import Stage
 from judgesvc.core.verdict import Abstention, Decision, Fault, Version, total_usage
 from judgesvc.core.vocabulary import Method
 from judgesvc.stats.annotators import AnnotatorAgreement
 from judgesvc.stats.kappa import cohen_kappa, confusion_table
-from judgesvc.stats.selective import Row, SelectiveAudit, row_hash
+from judgesvc.stats.selective import SelectiveAudit
 from judgesvc.trust import ladder
-from judgesvc.trust.gating import Gates, Gating, choose_gates
+from judgesvc.trust.gating import Gating, choose_gates
 from judgesvc.trust.gold import GoldRow, Tally, revision
-from judgesvc.trust.run import ConfusionRow, Disagreement, Refusal, Run, StageReport
+from judgesvc.trust.routing import follow, risk_rows
+from judgesvc.trust.run import ConfusionRow, Disagreement, Refusal, Run
 from judgesvc.trust.subject import Scheme, Subject, is_known
 from judgesvc.trust.vocabulary import RunReason, RunVerdict
 
@@ -143,14 +144,14 @@ def measure(
     other_version = len(case.offered) - len(rows)
 
     names = [stage.name for stage in case.judge.stages]
-    gates = choose_gates(names, _risk_rows(rows, len(names)), case.gating)
+    gates = choose_gates(names, risk_rows(rows, len(names)), case.gating)
     stages = tuple(
         Stage(name, version, gate.mode, gate.threshold)
         for name, version, gate in zip(names, versions, gates.stages, strict=True)
     )
     if gates.calibrating is not None:
         rows = [row for row, chose in zip(rows, gates.calibrating, strict=True) if not chose]
-    finals, reports = _follow(rows, stages, gates)
+    finals, reports = follow(rows, stages, gates)
     decided = [
         DecidedRow(gold, final.outcome, final.feature)
         for (gold, _), final in zip(rows, finals, strict=True)
@@ -198,56 +199,6 @@ def _answered(judgement: Judgement) -> bool:
 
 def _speaks_for(judgement: Judgement, version: Version) -> bool:
     return judgement.version == version or not _answered(judgement)
-
-
-def _risk_rows(rows: Sequence[tuple[GoldRow, Sequence[Judgement]]], stages: int) -> list[list[Row]]:
-    columns: list[list[Row]] = [[] for _ in range(stages)]
-    for gold, judgements in rows:
-        digest = row_hash(gold.group, gold.request_id)
-        for column, judgement in zip(columns, judgements, strict=True):
-            if isinstance(judgement.outcome, Decision):
-                column.append(
-                    Row(digest, judgement.feature, judgement.outcome.result != gold.answer)
-                )
-            else:
-                column.append(Row(digest, None, False))
-    return columns
-
-
-def _follow(
-    rows: Sequence[tuple[GoldRow, Sequence[Judgement]]], stages: Sequence[Stage], gates: Gates
-) -> tuple[list[Judgement], tuple[StageReport, ...]]:
-    """Route the rows as `Grade` will. Gives the judgement that each ends on, and each stage's."""
-    finals = [judgements[-1] for _, judgements in rows]
-    waiting = list(range(len(rows)))
-    reports = []
-    for place, (stage, gate) in enumerate(zip(stages, gates.stages, strict=True)):
-        skipped = stage.mode is StageMode.BYPASSED and place < len(stages) - 1
-        asked = [] if skipped else waiting
-        unsettled, wrong = [], []
-        for index in asked:
-            gold, judgements = rows[index]
-            routing = route(judgements[place], stage, len(stages) > 1)
-            if not routing.settled:
-                unsettled.append(index)
-                continue
-            finals[index] = judgements[place]
-            if isinstance(routing.outcome, Decision):
-                wrong.append(routing.outcome.result != gold.answer)
-        report = StageReport(
-            judge=stage.judge,
-            model=stage.version.model,
-            mode=stage.mode,
-            threshold=stage.threshold,
-            reached=len(asked),
-            accepted=len(wrong),
-            errors=sum(wrong),
-            usage=total_usage(rows[index][1][place].usage for index in asked),
-            selective=gate.selective,
-        )
-        reports.append(report)
-        waiting = waiting if skipped else unsettled
-    return finals, tuple(reports)
 
 
 def _swaps(judgements: Sequence[Judgement]) -> ladder.Swaps:

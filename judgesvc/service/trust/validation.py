@@ -2,30 +2,32 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 
 import structlog
-from msgspec import Struct
 from msgspec.structs import replace
 
 from judgesvc.core.errors import InvalidInput
 from judgesvc.core.item import WHOLE_TRAFFIC, Item
 from judgesvc.core.judge import Judge
-from judgesvc.core.methods import check_item
-from judgesvc.core.verdict import Fault, Version
 from judgesvc.service.runtime import Runtime
 from judgesvc.service.trust.grading import Examiner, Progress
+from judgesvc.service.trust.material import (
+    Material,
+    gradable,
+    rows_due,
+    version_in_full,
+    with_offered_rows,
+)
 from judgesvc.service.trust.standing import Standings
 from judgesvc.service.verdicts import VerdictLog
 from judgesvc.store import texts
 from judgesvc.trust import changes, evidence, history, imports, labels, reuse
-from judgesvc.trust.evidence import Grading
 from judgesvc.trust.gating import Gating
-from judgesvc.trust.gold import GoldSet, assemble
+from judgesvc.trust.gold import assemble
 from judgesvc.trust.measure import Case, Measured, measure, screen
 from judgesvc.trust.run import Run
-from judgesvc.trust.subject import Scheme, Subject, has_told_version, is_known
+from judgesvc.trust.subject import Scheme, Subject, is_known
 from judgesvc.trust.vocabulary import RefusalCode, RunReason
 
 ROWS_PER_WRITE = 500
@@ -40,23 +42,6 @@ _TOO_EARLY = {
 }
 
 log = structlog.get_logger()
-
-
-class Material(Struct, frozen=True, kw_only=True):
-    """All that one judge's runs draw on."""
-
-    judge: Judge
-    reason: RunReason
-    opened_at: float
-    gold: GoldSet
-    label_cursor: int
-    shaped: Collection[str]
-    items: Mapping[str, Item]
-    """The text of the rows that may be graded."""
-    known: Sequence[Mapping[str, Grading]]
-    """For each stage, the judgements that need not be paid for again."""
-    version: Version | None = None
-    label_set: str | None = None
 
 
 class Validator:
@@ -134,14 +119,14 @@ class Validator:
         items = {}
         if may_grade or self._examples(judge):
             kept = await store.read(texts.items_for, (row.request_id for row in found.gold.rows))
-            items = await asyncio.to_thread(_gradable, judge, kept)
+            items = await asyncio.to_thread(gradable, judge, kept)
 
         async def as_of_now() -> Material:
             known, versions = [], []
             for stage in judge.stages:
                 version = self._standings.version(stage)
                 if by_operator and not self._standings.has_heard(stage):
-                    version = await asyncio.to_thread(_in_full, version, stage, found)
+                    version = await asyncio.to_thread(version_in_full, version, stage, found)
                 versions.append(version)
                 known.append(await store.read(evidence.gradings_of, stage, version, found.verdicts))
             return replace(material, known=known, version=versions[0])
@@ -219,7 +204,7 @@ class Validator:
                 breach=breach,
                 label_set=material.label_set,
             )
-            cases.append(await asyncio.to_thread(_with_offered_rows, case, material))
+            cases.append(await asyncio.to_thread(with_offered_rows, case, material))
         return cases
 
     async def _run(self, case: Case, material: Material, examiner: Examiner) -> Run | None:
@@ -234,7 +219,7 @@ class Validator:
         if not run.refusals:
             graded = []
             for stage, known in zip(case.judge.stages, material.known, strict=True):
-                due = await asyncio.to_thread(_due, case, known, material.items)
+                due = await asyncio.to_thread(rows_due, case, known, material.items)
                 fresh = await examiner.grade(stage, due)
                 names = (row.request_id for row in case.offered)
                 graded.append({name: fresh.get(name) or known[name].judgement for name in names})
@@ -261,60 +246,3 @@ class Validator:
             named = {"judge": run.judge, "run": run.id, "reason": run.reason.value}
             log.info("validated", **named, verdict=run.verdict.value, refusals=codes)
         return run
-
-
-def _gradable(judge: Judge, kept: Mapping[str, texts.KeptItem]) -> dict[str, Item]:
-    """Text kept for another judge may not suit this one: a single answer is no pair."""
-    items = {}
-    for request_id, text in kept.items():
-        with suppress(InvalidInput):
-            check_item(judge, text.item)
-            items[request_id] = text.item
-    return items
-
-
-def _in_full(probed: Version, judge: Judge, found: evidence.Stored) -> Version:
-    """Where a probe gave no version, or a model without its date, go by the latest verdict."""
-    own = (row for row in found.verdicts if row.judge == judge.name)
-    latest = max(own, key=lambda row: row.graded_at, default=None)
-    if latest is None or latest.version.prompt_sha != probed.prompt_sha:
-        return probed
-    version = latest.version
-    same_model = not is_known(probed) or f"{version.model}-".startswith(f"{probed.model}-")
-    same_settings = version.eval_ver == probed.eval_ver or not has_told_version(judge)
-    return version if same_model and same_settings else probed
-
-
-def _with_offered_rows(case: Case, material: Material) -> Case:
-    offered, shaped, without_verdict, before_breach = [], 0, 0, 0
-    for row in case.rows:
-        if row.answer is None:
-            continue
-        name = row.request_id
-        first = material.known[0].get(name)
-        if name in material.shaped:
-            shaped += 1
-        elif name not in material.items and not all(name in known for known in material.known):
-            without_verdict += 1
-        elif case.breach and first and first.graded_at <= case.breach.at:
-            before_breach += 1
-        else:
-            offered.append(row)
-    return replace(
-        case,
-        offered=offered,
-        shaped=shaped,
-        without_verdict=without_verdict,
-        before_breach=before_breach,
-    )
-
-
-def _due(case: Case, known: Mapping[str, Grading], items: Mapping[str, Item]) -> dict[str, Item]:
-    """The rows to grade now. Only an operator's run tries a fault again."""
-    retry = case.reason is RunReason.OPERATOR
-    return {
-        name: items[name]
-        for row in case.offered
-        if (name := row.request_id) in items
-        and (name not in known or (retry and isinstance(known[name].judgement.outcome, Fault)))
-    }
