@@ -104,7 +104,7 @@ class Faults:
         await asyncio.to_thread(victim.start)
 
     async def _terminate_replica(self) -> None:
-        """Some of the work takes so long that the replica still holds it when it stops listening."""
+        """Some work takes so long that the replica still holds it when it stops listening."""
         load, victim, pace = self._load, self._cluster.victim, self._pace
         slow = partial(load.question, "patient", pace.drain_delay_s + 1)
         held = asyncio.gather(
