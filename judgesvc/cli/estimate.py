@@ -7,7 +7,7 @@ import typer
 from judgesvc.cli.command import Where, command
 from judgesvc.cli.connect import connect
 from judgesvc.cli.output import Format, FormatOption, warn, write_json, write_records
-from judgesvc.cli.verdicts import WHEN, _moment
+from judgesvc.cli.verdicts import WHEN, moment
 from judgesvc.cli.watching import JudgeOption, SegmentOption, print_facts
 from judgesvc.stats.pass_rate import Sampling
 from judgesvc.v1 import watch_pb2 as pb
@@ -44,9 +44,9 @@ async def estimate(
     if sampling:
         request.sampling = SAMPLING.to_proto(sampling)
     if since:
-        request.since.FromDatetime(_moment("--since", since))
+        request.since.FromDatetime(moment("--since", since))
     if until:
-        request.until.FromDatetime(_moment("--until", until))
+        request.until.FromDatetime(moment("--until", until))
     async with connect(where) as client:
         report = as_dict(await client.stub(WatchServiceStub).EstimatePassRate(request))
     if form is Format.TABLE:

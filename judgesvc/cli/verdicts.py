@@ -56,9 +56,9 @@ async def verdicts(
     if outcome:
         request.outcome = OUTCOME_KIND.to_proto(outcome)
     if since:
-        request.since.FromDatetime(_moment("--since", since))
+        request.since.FromDatetime(moment("--since", since))
     if until:
-        request.until.FromDatetime(_moment("--until", until))
+        request.until.FromDatetime(moment("--until", until))
     as_record = _summary if form is Format.TABLE else _record
     shown = 0
     async with connect(where) as client:
@@ -78,14 +78,14 @@ async def verdicts(
         note("No stored verdict matches.")
 
 
-def _moment(option: str, text: str) -> datetime:
+def moment(option: str, text: str) -> datetime:
     try:
         if "-" not in text:
             return datetime.now(UTC) - timedelta(days=float(text))
-        moment = datetime.fromisoformat(text)
+        when = datetime.fromisoformat(text)
     except (ValueError, OverflowError):
         raise InvalidInput(f"{option} {text} is not {WHEN}; try 7 or 2030-01-31T09:00") from None
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    return when if when.tzinfo else when.replace(tzinfo=UTC)
 
 
 def _summary(row: pb.VerdictRow) -> dict[str, Any]:
