@@ -66,8 +66,8 @@ class _Line:
         waiting = (
             select(task_table)
             .where(_t.lane == bindparam("lane"), _t.rubric == bindparam("rubric"))
-            .where(_t.position > bindparam("after"), allowed)
-            .order_by(_t.position)
+            .where(_t.turn > bindparam("after"), allowed)
+            .order_by(_t.turn)
         )
         self.first = waiting.limit(1)
         self.first_free = self.first.with_for_update(skip_locked=True, of=task_table)

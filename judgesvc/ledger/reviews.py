@@ -84,9 +84,10 @@ def _shortfalls(connection: Connection, rubrics: Sequence[Rubric]) -> Iterator[_
 def _classes_once_labelled(
     connection: Connection, batch: ColumnElement[bool]
 ) -> dict[str, list[str]]:
-    collecting = select(_t.id).where(batch, _t.state.in_(tasks.COLLECTING), _t.closure.is_(None))
+    # The order is there to make the planner use the batch's index.
+    first = select(_t.id).where(batch, _t.closure.is_(None)).order_by(_t.labels).limit(1)
     found = defaultdict(list)
-    if connection.scalar(collecting.limit(1)) is None:
+    if not any(connection.scalar(first.where(_t.state == state)) for state in tasks.COLLECTING):
         for labels in _distinct(connection, _t.labels, batch & (_t.state == TaskState.ACCEPTED)):
             for name in msgspec.json.decode(labels):
                 found[name].append(labels)

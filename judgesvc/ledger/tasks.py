@@ -118,6 +118,7 @@ def open_tasks(journal: Journal, rubric: str, subjects: Sequence[Subject]) -> No
             {
                 "id": secrets.token_hex(12),
                 "position": position,
+                "turn": position,
                 "rubric": rubric,
                 "state": TaskState.UNASSIGNED,
                 "lane": Lane.FRESH,

@@ -1920,7 +1920,7 @@ class ReassignItemsRequest(_message.Message):
     rubric: _builtins.str
     """Its name. Unset: the only rubric."""
     every: _builtins.bool
-    """Every item of an earlier generation instead."""
+    """Every item of an earlier generation instead, except those revoked as leaked."""
     @_builtins.property
     def items(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """These instead, each by its id in the file, its request id or its ledger id."""

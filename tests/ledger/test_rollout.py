@@ -42,9 +42,7 @@ async def test_shadow_dual_track_release_and_rollback_rewrite_no_label(any_team)
     assert (await ledger.advance_rubric(OPERATOR)).stage == "dual_track"
     with pytest.raises(Conflict, match="wait for labels"):
         await ledger.advance_rubric(OPERATOR)
-    start = 8
-    while not (await team.add(mixed(1, start))).dual_track:
-        start += 1
+    assert (await team.add(mixed(4, start=63))).dual_track == 1  # A hash of each item decides.
     await team.label_all(by=stricter)
     assert (await ledger.compare(OPERATOR)).items == 9
 

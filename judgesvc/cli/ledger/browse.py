@@ -130,7 +130,7 @@ async def history(where: Where, item: ItemArgument, form: FormatOption = Format.
     if form in JSON_FORMATS:
         write_json(found, form)
         return
-    columns = ("at", "kind", "who", "labels", Column("detail", shorten=True))
+    columns = ("at", "kind", "who", "labels", "detail")
     if form is Format.CSV:
         every = [task | _told(event) for task in found["tasks"] for event in task["events"]]
         rows(every, form, ("rubric", "item_generation", *columns, "digest"))

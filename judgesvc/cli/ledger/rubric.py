@@ -8,7 +8,7 @@ import typer
 from judgesvc.cli.command import Where, command
 from judgesvc.cli.ledger import shared
 from judgesvc.cli.ledger.shared import JSON_FORMATS, figure, ledger, read_rubric, rows, show
-from judgesvc.cli.output import Column, Format, FormatOption, note, write_json
+from judgesvc.cli.output import Format, FormatOption, note, write_json
 from judgesvc.v1 import ledger_pb2 as pb
 from judgesvc.wire.ledger import to_plain
 
@@ -61,7 +61,7 @@ async def compare(where: Where, name: NameArgument = "", form: FormatOption = Fo
         for pattern, stage in ((found["active"], "active"), (found["trial"], found["stage"]))
     ]
     counts = ("items", "alpha", "disputed", "abstained")
-    rows(patterns, form, ("rubric", "stage", *counts, Column("confusions", shorten=True)))
+    rows(patterns, form, ("rubric", "stage", *counts, "confusions"))
     note(f"{found['changed']} canonical labels differ; {found['waiting']} items are not done yet.")
 
 

@@ -47,13 +47,16 @@ tasks = Table(
     Column("state", Text, nullable=False),
     Column("closure", Text),
     Column("lane", Text),  # The queue that it waits in; NULL while nobody more is needed.
+    # A copy of `position` that only the lanes' index has. Ordered by `position`, PostgreSQL may
+    # walk that column's own index through every task to find that a lane is empty.
+    Column("turn", BigInteger, nullable=False),
     Column("appealed", Boolean, nullable=False),
     Column("generation", Integer, nullable=False),  # Of the canonical label; 0 before the first.
     Column("receipt", Text),  # The active pointer.
     Column("labels", Text),  # The active receipt's labels as JSON, to draw reviews by class.
     Index("ledger_tasks_by_position", "position", unique=True),
     Index("ledger_tasks_by_item", "item_id"),
-    Index("ledger_tasks_by_lane", "lane", "rubric", "position"),
+    Index("ledger_tasks_by_lane", "lane", "rubric", "turn"),
     Index("ledger_tasks_by_batch", "rubric", "batch", "state", "labels"),
 )
 

@@ -51,6 +51,7 @@ def upgrade() -> None:
         sa.Column("state", sa.Text, nullable=False),
         sa.Column("closure", sa.Text),
         sa.Column("lane", sa.Text),
+        sa.Column("turn", sa.BigInteger, nullable=False),
         sa.Column("appealed", sa.Boolean, nullable=False),
         sa.Column("generation", sa.Integer, nullable=False),
         sa.Column("receipt", sa.Text),
@@ -58,7 +59,7 @@ def upgrade() -> None:
     )
     op.create_index("ledger_tasks_by_batch", "ledger_tasks", ["rubric", "batch", "state", "labels"])
     op.create_index("ledger_tasks_by_item", "ledger_tasks", ["item_id"])
-    op.create_index("ledger_tasks_by_lane", "ledger_tasks", ["lane", "rubric", "position"])
+    op.create_index("ledger_tasks_by_lane", "ledger_tasks", ["lane", "rubric", "turn"])
     op.create_index("ledger_tasks_by_position", "ledger_tasks", ["position"], unique=True)
     op.create_table(
         "ledger_assignments",
