@@ -229,7 +229,7 @@ async def photograph(folder: Path, every: bool, scratch: Path) -> None:
     async with hosting.served(parse_config(CONFIG, scratch)) as hosted, async_playwright() as tool:
         browser = await tool.chromium.launch(
             executable_path=shutil.which("chromium"),
-            args=["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
+            args=["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--disable-lcd-text"],
         )
         await tour(Studio(browser, hosted, folder, every))
         await browser.close()

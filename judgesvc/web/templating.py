@@ -11,7 +11,8 @@ from judgesvc.web import wording
 
 def _sentence(message: str) -> Markup:
     """An error's message as prose, with what stands between backticks as code."""
-    if message.partition(" ")[0].isalpha():
+    first_word = message.partition(" ")[0]
+    if first_word.isascii() and first_word.isalpha():  # Neither κ nor a token takes a capital.
         message = message[0].upper() + message[1:]
     with_code = reports.TEMPLATES.filters["with_code"]
     return Markup(with_code(message if message.endswith((".", "?")) else f"{message}."))

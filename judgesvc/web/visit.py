@@ -13,7 +13,6 @@ from judgesvc.core.errors import Denied, InvalidInput, JudgesvcError, Unauthenti
 from judgesvc.core.identity import Principal, Role
 from judgesvc.service.app import Service
 from judgesvc.service.sessions import Sessions
-from judgesvc.store.tokens import name_key
 from judgesvc.web.replies import is_api, page, refusal
 
 SERVICE = web.AppKey("service", Service)
@@ -51,7 +50,7 @@ class Visit:
     @property
     def owner(self) -> str:
         """Files this person's unsent answers in a browser that others may use too."""
-        return sha256(name_key(self.caller.name).encode()).hexdigest()[:16]
+        return sha256(self.caller.name.encode()).hexdigest()[:16]
 
     def page(self, template: str, /, **values: object) -> web.Response:
         return page(self.request, template, visit=self, **values)

@@ -23,7 +23,7 @@ PROBLEMS = {
 DUTIES = {
     Duty.DISPUTE: ("Dispute", "Weigh each label against the rubric, and decide."),
     Duty.APPEAL: ("Appeal", "An earlier decision was appealed. Yours supersedes it."),
-    Duty.REVIEW: ("Review", "Label this settled item afresh, to test whether its label holds."),
+    Duty.REVIEW: ("Review", "Decide this settled item afresh, to test whether its label holds."),
 }
 
 CAUSES = {

@@ -32,6 +32,7 @@ async def press(page, *keys):
 
 async def done(page, count):
     await expect(page.locator("#tally")).to_contain_text(f"{count} done")
+    await page.wait_for_selector(".bench, [data-state=finished]:not([hidden])")
 
 
 async def drag_over(page, words):
@@ -216,7 +217,9 @@ async def test_a_pair_and_a_multilabel_item_take_their_own_keys(server, browse):
     shown_first = await page.inner_text("[data-field=output_a]")
     await press(page, "Enter")
     await expect(page.locator("#problem")).to_contain_text("Choose a label")
-    await press(page, "t", "a", "Enter")
+    await page.get_by_role("button", name="Keys").click()
+    await expect(page.get_by_role("dialog")).to_be_visible()
+    await press(page, "Escape", "t", "a", "Enter")
     await done(page, 1)
     (given,) = await events(server, "n0", "label")
     assert given.labels == ("A" if shown_first == "first" else "B",)

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import re
 
@@ -141,6 +142,14 @@ async def test_a_wrong_address_gets_a_page_that_says_what_is_wrong(server):
     ]:
         reply = await lead.get(path)
         assert (reply.status, told in reply.said) == (status, True), path
+
+
+async def test_a_store_that_is_gone_asks_for_a_retry_and_signs_nobody_out(server):
+    labeler = await signed_in(server, "labeler-1", "label")
+    await asyncio.to_thread(server.service.runtime.store.close)
+    assert (await labeler.call("label/claim"))[0] == 503
+    page = await labeler.get("/label")
+    assert (page.status, "not answering" in page.said, page.cookies) == (503, True, {})
 
 
 async def test_a_failing_gate_stops_a_release_and_names_the_class(server, monkeypatch):

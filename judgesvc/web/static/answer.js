@@ -46,6 +46,8 @@ export class AnswerForm {
       choice.closest("details")?.setAttribute("open", "");
       choice.scrollIntoView({ block: "nearest" });
       this.#changed(choice);
+      // Focus stays where it is, so a screen reader has to be told.
+      this.form.querySelector("#chosen").textContent = `${choice.value}${choice.checked ? "" : " cleared"}`;
     } else if (key.toLowerCase() === "e") this.evidence.begin();
     else if (key.toLowerCase() === "n") this.#focus(this.form.querySelector("textarea"));
     else return false;

@@ -55,6 +55,7 @@ async function deliver() {
       if (reply.late) notify("That item was no longer open. Your answer is kept as evidence, and changes nothing.");
     } catch (error) {
       if (!FINAL.includes(error.status)) throw error;
+      next = null;
       refused = { ...entry, why: error.message };
       notify(`Your answer (${entry.summary}) was not accepted. ${error.message}`);
     }
@@ -145,7 +146,11 @@ function onKey(event) {
     if (!event.repeat) submit();
   } else if (!command && !writing && !event.repeat) {
     if (event.key === "?") $("#keys").showModal();
-    else if (current && !busy && current.press(event.key)) event.preventDefault();
+    else if (current && !busy && current.press(event.key)) {
+      event.preventDefault();
+      // Or Enter would press the button that was last clicked, and not submit.
+      if (document.activeElement.matches("button, a, summary")) $("#work").focus({ preventScroll: true });
+    }
   }
 }
 

@@ -43,8 +43,10 @@ export class Evidence {
     on("pointerdown", (event) => (touching = event.pointerType !== "mouse"));
     on("selectionchange", () => (button.hidden = !(touching && this.#anySelected())));
     on("pointerup", (event) => {
-      const dragged = !touching && event.button === 0 && !this.#cursorIsSelection();
-      if (dragged) this.markSelection();
+      if (touching || event.button !== 0 || this.#cursorIsSelection()) return;
+      this.markSelection();
+      // Someone with a mouse expects Space and the arrows to scroll.
+      for (const text of this.texts) text.element.blur();
     });
     button.addEventListener("pointerdown", (event) => event.preventDefault());
     button.addEventListener("click", () => this.markSelection());
