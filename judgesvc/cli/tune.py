@@ -137,7 +137,9 @@ def _kappa(held: Agreement) -> str:
 
 def _next_step(report: Tuning) -> str:
     if report.outcome is TuneOutcome.NO_GAIN:
-        return "No change held up on the held-out rows. Try a stronger model, or more labels."
+        if (report.before.kappa or 0) >= report.floor:
+            return "No change did better on the held-out rows. Keep the judge as it is."
+        return "No change did better on the held-out rows. Try a stronger model, or more labels."
     if (report.after.kappa or 0) < report.floor:
         return "Better, but still under the floor. Apply it and tune again, or use another model."
     return f"Set these keys in the config, then run: judgesvc validate --judge {report.judge}"

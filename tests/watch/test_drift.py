@@ -10,7 +10,7 @@ from judgesvc.stats.pass_rate import Sampling
 from judgesvc.trust import drift, labels
 from judgesvc.trust.imports import LabelFile
 from tests.support.container import FakeContainer
-from tests.support.running import until
+from tests.support.running import run_cli, until, write_config
 from tests.watch.shop import (
     JUDGE,
     LABELER,
@@ -90,6 +90,27 @@ async def test_only_verdicts_graded_after_a_breach_earn_and_feed_a_new_promotion
     await shop.label(straggler)
     status = await shop.status()
     assert (status.outcome, status.n) == ("insufficient", 0)
+
+
+async def test_a_validation_cannot_overtake_the_monitor(shop):
+    await shop.service.runtime.stop_jobs()
+    await shop.grade(alternating("live", 60))
+    await shop.label(alternating("live", 60))
+    (run,) = await shop.validate()
+    assert [each.code for each in run.refusals] == ["drift_upper_bound_below_floor"]
+
+
+async def test_labels_that_a_command_imports_demote_with_no_service_running(container, tmp_path):
+    rows, config = alternating("live", 60), config_for(container)
+    async with shop_with(config, tmp_path) as shop:
+        await shop.promote()
+        await shop.grade(rows)
+    lines = [f"{name},{word(good)}\n" for name, _, good in rows]
+    (tmp_path / "labels.csv").write_text("".join(["request_id,label\n", *lines]))
+    write_config(config, tmp_path)
+    await asyncio.to_thread(run_cli, "labels", "import", "labels.csv", cwd=tmp_path, check=True)
+    async with shop_with(config | {"drift": {"enabled": False}}, tmp_path) as shop:
+        assert (await shop.status()).outcome == "breached"
 
 
 async def test_a_renewal_keeps_the_stream_and_its_floor(shop):

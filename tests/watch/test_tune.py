@@ -73,6 +73,10 @@ async def test_tune_lifts_a_badly_set_pass_at_on_rows_that_it_never_saw(containe
         report = await shop.watch.tune(JUDGE, 0)
     async with shop_with(config_for(container, change), tmp_path) as shop:
         (after,) = await shop.validate()
+    async with shop_with(config_for(container, {"pass_at": 0.8}), tmp_path) as shop:
+        (rounded,) = await shop.validate()
+    assert change["pass_at"] != 0.8
+    assert rounded.shaped == after.shaped
     assert (before.verdict, after.verdict) == ("REFUSED", "PROMOTED")
     assert report.before.kappa < 0.1 < 0.5 < report.after.kappa == after.kappa
     assert (after.shaped, after.validated_n) == (report.tuning_n, report.holdout_n)

@@ -30,6 +30,8 @@ class Watch:
         self._monitor = Monitor(runtime, trust.standings)
         self._diagnoses = Diagnoses(runtime, trust.standings, self._monitor)
         trust.on_promotion.append(self._monitor.on_promotion)
+        # Or a run could renew or end a promotion on labels that breach it, and hide the breach.
+        trust.before_stored_run.append(self._monitor.catch_up)
 
     async def start(self) -> None:
         runtime = self._runtime

@@ -204,8 +204,11 @@ class _Tuner:
     def _record_shaping(self, connection: Connection, tried: Sequence[Candidate]) -> None:
         names = [row.request_id for row in self._rows.choosing]
         for name, change, _ in tried:
-            # Taking the new words without the new mark does not make the rows unseen.
-            for each in {change, replace(change, pass_at=None)} - {Change()}:
+            # Rounding the new mark, or taking the new words without it, makes no row unseen.
+            mark = change.pass_at
+            marks = {None, mark, *(mark and round(mark, digits) for digits in (1, 2, 3))}
+            marks.discard(self._judge.pass_at)
+            for each in {replace(change, pass_at=one) for one in marks} - {Change()}:
                 reuse.record_shaping(connection, self._built(name, each), names)
 
     async def _measure(self, best: Candidate, trials: tuple[Trial, ...]) -> Tuning:
