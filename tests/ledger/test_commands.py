@@ -16,7 +16,7 @@ from judgesvc.v1 import ledger_pb2 as pb
 from judgesvc.v1.ledger_pb2_grpc import LedgerServiceStub
 from tests.ledger.team import ONE, SECOND_ARBITER, Team, rubric, settings
 from tests.support.needs import ROOT
-from tests.support.running import run_cli, running, served
+from tests.support.running import run_cli, running, served, until
 
 
 @pytest.fixture(autouse=True)
@@ -49,12 +49,13 @@ async def team(sqlite_url, tmp_path, container):
     """`team.run` gives a command's result, and `team.json` what it printed."""
     judges = {"good": {"method": "pointwise-bool", "prompt": "Is it good?"}}
     config = settings(sqlite_url, tmp_path, sidecars={"c": {"url": container.url}}, judges=judges)
+    config["retention"] = {"enabled": True, "require_redactor": False, "workers": 1}
     async with running(config, tmp_path) as app:
         team = Team(app.service)
         where = ["--target", app.target, "--token", app.service.access.operator_token()]
 
-        async def run(line, status=0):
-            arguments = ["ledger", *line.split(), *where]
+        async def run(line, status=0, group="ledger"):
+            arguments = [group, *line.split(), *where]
             result = await asyncio.to_thread(CliRunner().invoke, main, arguments)
             assert result.exit_code == status, (result.output, result.exception)
             return result
@@ -62,7 +63,7 @@ async def team(sqlite_url, tmp_path, container):
         async def as_json(line, status=0):
             return json.loads((await run(f"{line} --format json", status)).stdout)
 
-        team.run, team.json = run, as_json
+        team.run, team.json, team.client = run, as_json, app.client
         Path("rubric.yaml").write_text(rubric())
         rows = (f"q{n},Why?,{'bad' if n % 2 else 'good'} answer {n},heron\n" for n in range(6))
         Path("items.csv").write_text("id,input,output,model\n" + "".join(rows))
@@ -112,6 +113,25 @@ async def test_an_export_has_pseudonyms_and_gives_the_gates_alpha(team, form):
     Path(f"labels.{form}").write_text(exported)
     alpha = (await team.json(f"agreement labels.{form}"))["alpha"]
     assert alpha == (await team.json("gate"))["alpha"] < 1
+
+
+async def test_a_files_label_set_reaches_the_judge_that_its_rubric_names(team):
+    Path("rubric.yaml").write_text(rubric(metric="good"))
+    await team.run(IMPORT)
+    root = (await team.release()).root
+    result = await team.run("--judge good --label-set answers --format json", 1, "validate")
+    # The service shares this process, and its log comes first.
+    (run,) = json.loads(result.stdout[result.stdout.index("{") :])["runs"]
+    assert run["label_set"] == root
+    assert [(r["code"], r["have"]) for r in run["refusals"]] == [("validation_below_n", 6)]
+
+
+async def test_a_sample_says_when_it_falls_short(team):
+    await team.client.grade("good", input="Why?", output="good")
+    await until(lambda: team.sql("SELECT key FROM texts"))
+    line = "sample --judge good --rubric rubric.yaml"
+    assert "retention.enabled" in (await team.run(f"{line} --abstentions", 2)).stderr
+    assert "only 1 such" in (await team.run(f"{line} --count 200 --since 1")).stderr
 
 
 async def test_a_rubric_is_taken_into_use(team):

@@ -85,7 +85,7 @@ def _read_votes(
     for row in read_rows(file, columns, ("annotators",), ("annotators",)):
         if isinstance(row, BadRow):
             raise InvalidInput(str(row))
-        given = {}
+        given: dict[str, tuple[str, ...]] = {}
         for name, value in row.values.get("annotators", {}).items():
             try:
                 text = as_text(value).strip()

@@ -99,7 +99,8 @@ async def export(
     """Print decided items with their canonical and blind labels, under pseudonyms."""
     selection = pb.ItemSelection(rubric=rubric, batch=batch, limit=PAGE)
     texts = ITEM_FIELDS[1:] if form is Format.CSV else ("input", "output")
-    columns = ["id", *(Column(text, shorten=True) for text in texts), "label", "annotators"]
+    shortened = (Column(text, shorten=True) for text in texts)
+    columns: list[Column | str] = ["id", *shortened, "label", "annotators"]
     async with ledger(where) as stub:
 
         async def page() -> Sequence[Any]:

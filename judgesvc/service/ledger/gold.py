@@ -15,6 +15,9 @@ from judgesvc.trust import labels
 from judgesvc.trust.gold import UNRESOLVED
 from judgesvc.trust.vocabulary import LabelOrigin, LabelRole
 
+Copies = dict[tuple[str, str], dict[str, Any]]
+"""The columns of rows, by their evidence and author."""
+
 _SAMPLING = {
     ItemOrigin.FILE: Sampling.OTHER,
     ItemOrigin.RANDOM_SAMPLE: Sampling.RANDOM,
@@ -49,7 +52,8 @@ def hand_over(journal: Journal) -> None:
 
 def check_copies(journal: Journal) -> Iterator[Finding]:
     """Name each copy that differs from its receipt, has none, or is gone."""
-    expected, due = {}, set()
+    expected: Copies = {}
+    due: set[tuple[str, str]] = set()
     for each in handover.all_gold(journal):
         copies = _copies(each)
         expected |= copies
@@ -68,10 +72,10 @@ def check_copies(journal: Journal) -> Iterator[Finding]:
         yield Finding(TamperKind.REMOVED, table, f"evidence {evidence}", detail)
 
 
-def _copies(each: handover.Issued) -> dict[tuple[str, str], dict[str, Any]]:
-    """The columns of the rows that `hand_over` writes, by their evidence and author."""
+def _copies(each: handover.Issued) -> Copies:
+    """The rows that `hand_over` writes."""
     gold = each.gold
-    canonical = {
+    canonical: dict[str, Any] = {
         "request_id": gold.item.request_id,
         "metric": gold.metric,
         "origin": LabelOrigin.LEDGER,
