@@ -2,15 +2,17 @@
 
 The judges are measured on the shipped sample, whose labels people gave. The ledger's labels are
 scripted below, as a demonstration. It needs `chromium` on PATH, and runs the local model.
+With `pngquant` on PATH, the files come out smaller.
 """
 
 import asyncio
 import csv
 import json
 import shutil
+import subprocess
 import tempfile
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from playwright.async_api import Browser, Page, async_playwright
@@ -37,7 +39,7 @@ IN_THE_DOCS = ("label", "adjudicate-dark", "gates", "judge")
 WIDE, NARROW = (1280, 800), (390, 844)
 
 REFERENCE = {"method": "reference", "template": "correctness"}
-CONFIG = {
+CONFIG: dict[str, Any] = {
     "listen": {"grpc": "127.0.0.1:0", "http": "127.0.0.1:0"},
     "validation": {"auto_validate": False},
     "sidecars": {
@@ -165,11 +167,10 @@ class Studio:
     async def shoot(self, page: Page, name: str, path: str = "") -> None:
         if path:
             await page.goto(path)
-        looks = (("-narrow", NARROW, "light"), ("-dark", WIDE, "dark"), ("", WIDE, "light"))
-        for suffix, (width, height), scheme in looks:
+        for suffix, (width, height) in (("-narrow", NARROW), ("-dark", WIDE), ("", WIDE)):
             if self.every or name + suffix in IN_THE_DOCS:
                 await page.set_viewport_size({"width": width, "height": height})
-                await page.emulate_media(color_scheme=scheme)
+                await page.emulate_media(color_scheme="dark" if suffix == "-dark" else "light")
                 file = self.folder / f"console-{name}{suffix}.png"
                 await page.screenshot(path=file, full_page=True, caret="hide")
                 typer.echo(file, err=True)
@@ -243,6 +244,9 @@ def main(
 ) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         asyncio.run(photograph(folder, every, Path(scratch)))
+    if shutil.which("pngquant"):
+        files = folder.glob("console-*.png")
+        subprocess.run(["pngquant", "--force", "--nofs", "--ext", ".png", *files], check=True)
 
 
 if __name__ == "__main__":
