@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import time
+from functools import partial
 
 from judgesvc.core.item import Item
 from judgesvc.core.seat import Question, Terms
@@ -13,7 +14,9 @@ from judgesvc.transport.container import Container
 from judgesvc.transport.policy import Observer
 from judgesvc.transport.protocol import Reply
 
-LINGER_S = 0.002
+# The longest that a batch waits to fill, which it does once this many like it are under way.
+LINGER_S = 0.01
+BUSY_EXCHANGES = 20
 MAX_BATCH_BYTES = 1024 * 1024
 # A caller's timer and the exchange's fire together, in either order.
 _TIMER_SLACK_S = 0.005
@@ -49,7 +52,7 @@ class Batcher:
         self._loop = asyncio.get_running_loop()
         self._ids = itertools.count(1)
         self._open: dict[_Key, _Batch] = {}
-        self._exchanges: set[asyncio.Task[None]] = set()
+        self._exchanges: dict[_Key, set[asyncio.Task[None]]] = {}
 
     async def send(
         self, question: Question, item: Item, sample: int, terms: Terms, deadline: float
@@ -73,17 +76,20 @@ class Batcher:
             raise
 
     async def close(self) -> None:
-        for exchange in self._exchanges:
+        exchanges = list(itertools.chain(*self._exchanges.values()))
+        for exchange in exchanges:
             exchange.cancel()
-        await asyncio.gather(*self._exchanges, return_exceptions=True)
+        await asyncio.gather(*exchanges, return_exceptions=True)
 
     def _start(self, key: _Key) -> _Batch:
         batch = self._open[key] = _Batch(key)
         if self.max_batch == 1:
             return batch
-        # Only a sidecar that is already busy is worth a wait: a lone call leaves at once.
-        if self._exchanges:
-            batch.timer = self._loop.call_later(LINGER_S, self._flush, batch)
+        # The more exchanges are under way, the likelier is company and the slower the container,
+        # so the more a wait is worth. A lone call leaves at once.
+        if under_way := len(self._exchanges.get(key, ())):
+            linger = LINGER_S * min(1, under_way / BUSY_EXCHANGES)
+            batch.timer = self._loop.call_later(linger, self._flush, batch)
         else:
             batch.timer = self._loop.call_soon(self._flush, batch)
         return batch
@@ -95,8 +101,13 @@ class Batcher:
         if batch.waiting:
             batch.sent_at = self._loop.time()
             batch.exchange = self._loop.create_task(self._exchange(batch))
-            self._exchanges.add(batch.exchange)
-            batch.exchange.add_done_callback(self._exchanges.discard)
+            self._exchanges.setdefault(batch.key, set()).add(batch.exchange)
+            batch.exchange.add_done_callback(partial(self._forget, batch.key))
+
+    def _forget(self, key: _Key, exchange: asyncio.Task[None]) -> None:
+        self._exchanges[key].remove(exchange)
+        if not self._exchanges[key]:
+            del self._exchanges[key]
 
     def _abandon(self, batch: _Batch, wire_id: str) -> None:
         batch.items.pop(wire_id, None)
