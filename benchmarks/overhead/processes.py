@@ -19,6 +19,7 @@ class Server(NamedTuple):
     address: str
     family: list[psutil.Process]
     """The process, and any sidecar that it started."""
+    metrics_url: str = ""
 
     def cpu_seconds(self) -> float:
         return sum(sum(process.cpu_times()[:2]) for process in self.family)
@@ -48,16 +49,16 @@ def service(sidecar: dict[str, Any], **sections: Any) -> Iterator[Server]:
         Path(folder, "judgesvc.yaml").write_text(json.dumps(config))
         arguments = ["-m", "judgesvc", "serve", "--config", "judgesvc.yaml"]
         with _running(arguments, cwd=folder, stderr=PIPE) as process:
-            address = _announced(process.stderr)
+            serving = _announced(process.stderr)
             Thread(target=_relay_problems, args=[process.stderr], daemon=True).start()
-            yield Server(address, [process, *process.children()])
+            yield Server(serving["grpc"], [process, *process.children()], serving["metrics"])
 
 
-def _announced(log: Iterator[str]) -> str:
+def _announced(log: Iterator[str]) -> dict[str, str]:
     before = []
     for line in log:
         if '"serving"' in line:
-            return json.loads(line)["grpc"]
+            return json.loads(line)
         before.append(line)
     raise RuntimeError(f"the service did not start:\n{''.join(before)}")
 

@@ -62,8 +62,13 @@ def bars(medians: dict[str, Round]) -> Iterator[Bar]:
         )
     # A fast call that waited for a slow one would take all of its time.
     yield Bar("Added to fast calls, long tail, p99", figure("tail", "p99_ms"), TAIL_S * 100, "ms")
-    calls = figure("waiting", "calls") or WAITING_CALLS
-    yield Bar(f"{calls:,.0f} calls waiting on a slow model", figure("waiting", "mb"), 500, "MB")
+    for where, subject, key in (
+        ("all at the model: service", "waiting", "service_mb"),
+        ("all at the model: service and sidecar", "waiting", "mb"),
+        ("most in the queue: service and sidecar", "waiting-queued", "mb"),
+    ):
+        calls = figure(subject, "calls") or WAITING_CALLS
+        yield Bar(f"{calls:,.0f} calls waiting, {where}", figure(subject, key), 500, "MB")
     yield Bar("judgesvc --help", figure("start-up", "help_ms", grpc), 3, "× import grpc")
     yield Bar("Importing the client", figure("start-up", "client_ms", grpc), 3, "× import grpc")
 

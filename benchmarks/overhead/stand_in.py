@@ -18,7 +18,7 @@ class StandIn:
 
     async def chat(self, request: web.Request) -> web.Response:
         body = await request.text()
-        if HELD in body:
+        if HELD in body and not self._let_go.is_set():
             self._held += 1
             await self._let_go.wait()
         await asyncio.sleep(TAIL_S if SLOW in body else MODEL_S)
@@ -43,12 +43,14 @@ class StandIn:
     async def health(self, _: web.Request) -> web.Response:
         return web.json_response({"model": "stand-in", "version": "1", "max_batch": 32})
 
-    async def count_held(self, _: web.Request) -> web.Response:
+    async def hold(self, _: web.Request) -> web.Response:
+        """Hold marked calls from now on, and tell how many have come."""
+        self._let_go.clear()
         return web.json_response(self._held)
 
     async def let_go(self, _: web.Request) -> web.Response:
         self._let_go.set()
-        self._held, self._let_go = 0, asyncio.Event()
+        self._held = 0
         return web.Response()
 
 
@@ -70,8 +72,8 @@ async def serve() -> None:
     app.router.add_post("/v1/chat/completions", stand_in.chat)
     app.router.add_post("/v1/judge", stand_in.judge)
     app.router.add_get("/healthz", stand_in.health)
-    app.router.add_get("/held", stand_in.count_held)
-    app.router.add_delete("/held", stand_in.let_go)
+    app.router.add_post("/hold", stand_in.hold)
+    app.router.add_delete("/hold", stand_in.let_go)
     runner = web.AppRunner(app, access_log=None)
     await runner.setup()
     await web.TCPSite(runner, "127.0.0.1", 0, backlog=4096).start()

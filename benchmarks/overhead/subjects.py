@@ -18,6 +18,7 @@ from benchmarks.overhead import callers, environments, load, processes
 # A library cannot keep 256 calls to a 50 ms model in flight, and costs more if it tries.
 CHAT_AT_ONCE = 64
 CONTAINER_AT_ONCE = 256
+DEFAULT_CONCURRENCY = 256
 
 Round = dict[str, float]
 
@@ -77,22 +78,33 @@ async def tail(setting: Setting, **sidecar: Any) -> Round:
     }
 
 
-async def waiting(setting: Setting) -> Round:
-    """The memory of the service and its sidecar, once every call has reached the model."""
-    sidecar = _openai(setting, max_concurrency=setting.waiting, timeout_s=600)
+async def waiting(setting: Setting, all_at_the_model: bool) -> Round:
+    """Memory while the model answers nobody: with a connection to it for each call, or queued."""
+    places = setting.waiting if all_at_the_model else min(setting.waiting, DEFAULT_CONCURRENCY)
+    sidecar = _openai(setting, max_concurrency=places, timeout_s=600)
     # The callers all wake together at the end, and each must still see its row recorded.
     raised = {"limits": {"max_in_flight": setting.waiting}, "verdicts": {"wait_s": 30}}
     with processes.service(sidecar, **raised) as server:
         async with callers.unary(server.address) as grade, aiohttp.ClientSession() as http:
+
+            async def all_are_waiting() -> bool:
+                metrics = await (await http.get(server.metrics_url)).text()
+                held = await (await http.post(f"{setting.url}/hold")).json()
+                return held >= places and f"judgesvc_in_flight {setting.waiting}.0" in metrics
+
+            await http.post(f"{setting.url}/hold")
             calls = (load.grade_checked(grade, n, load.HELD) for n in range(setting.waiting))
-            answered, held = asyncio.gather(*calls), 0
-            while held < setting.waiting and not answered.done():
-                await asyncio.sleep(0.1)
-                held = await (await http.get(f"{setting.url}/held")).json()
-            megabytes = server.megabytes()
-            await http.delete(f"{setting.url}/held")
+            answered = asyncio.gather(*calls)
+            try:
+                while not await all_are_waiting():
+                    if (await asyncio.wait([answered], timeout=0.25))[0]:
+                        raise RuntimeError("a call ended early") from answered.exception()
+                figures = {"calls": setting.waiting, "mb": server.megabytes()}
+                figures["service_mb"] = server.family[0].memory_info().rss / 1e6
+            finally:
+                await http.delete(f"{setting.url}/hold")
             await answered
-    return {"mb": megabytes, "calls": held}
+    return figures
 
 
 async def start_up(setting: Setting) -> Round:
@@ -132,6 +144,7 @@ SUBJECTS: dict[str, Callable[[Setting], Awaitable[Round]]] = {
     **{name: partial(peer, *how) for name, how in PEER_OF.items()},
     "tail": tail,
     "tail-batch-1": partial(tail, max_batch=1),
-    "waiting": waiting,
+    "waiting": partial(waiting, all_at_the_model=True),
+    "waiting-queued": partial(waiting, all_at_the_model=False),
     "start-up": start_up,
 }

@@ -19,8 +19,8 @@ def test_a_short_run_without_peers_measures_what_was_asked(tmp_path):
     rounds = json.loads((tmp_path / "rounds.json").read_text())
     assert list(rounds) == subjects
     assert rounds["container-stream"][0]["per_second"] > 0
-    assert rounds["waiting"][0]["calls"] == 20
-    assert "20 calls waiting on a slow model" in done.stdout
+    assert 0 < rounds["waiting"][0]["service_mb"] < rounds["waiting"][0]["mb"]
+    assert "20 calls waiting, all at the model" in done.stdout
 
 
 @pytest.mark.parametrize("answer", [True, False, None])
