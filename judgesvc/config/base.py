@@ -1,5 +1,6 @@
 """What every section of the config shares."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -44,8 +45,13 @@ class Section(BaseModel):
         return given
 
 
+def path_from(folder: Path, path: Path | str) -> Path:
+    # Path.expanduser raises on `~name` for an unknown user, which a shell leaves alone.
+    return folder / os.path.expanduser(path)  # noqa: PTH111
+
+
 def _beside_the_config(path: Path, info: ValidationInfo) -> Path:
-    return Path((info.context or {}).get("base_dir") or "") / path.expanduser()
+    return path_from(Path((info.context or {}).get("base_dir") or ""), path)
 
 
 ConfigPath = Annotated[Path, AfterValidator(_beside_the_config)]

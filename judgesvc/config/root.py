@@ -7,7 +7,7 @@ from typing import Any, Self
 from pydantic import Field, PrivateAttr, ValidationInfo, model_validator
 
 from judgesvc.config.access import AccessConfig, TlsConfig, VerdictsConfig
-from judgesvc.config.base import KeyProblem, Name, Section
+from judgesvc.config.base import KeyProblem, Name, Section, path_from
 from judgesvc.config.judges import JudgeConfig
 from judgesvc.config.ledger import LedgerConfig
 from judgesvc.config.retention import RetentionConfig
@@ -59,7 +59,7 @@ class Config(Section):
         scheme, _, file = self.store.partition(":///")
         if scheme != "sqlite" or file in ("", ":memory:"):
             return self.store
-        return f"sqlite:///{self.base_dir / Path(file).expanduser()}"
+        return f"sqlite:///{path_from(self.base_dir, file)}"
 
     def sidecar_of(self, judge: str) -> str | None:
         """The sidecar that a judge asks. A panel has none."""
@@ -87,6 +87,8 @@ class Config(Section):
     def _fall_back_to_the_embedded_judge(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
+        if given.get("store", "") is None:
+            raise KeyProblem("store", "is empty; give a URL, or remove the key to use SQLite")
         defaults = {
             "sidecars": {"local": {"backend": "local"}},
             "judges": {DEFAULT_JUDGE: {"method": "reference"}},

@@ -22,6 +22,7 @@ judges:
 MISTAKES = {
     "sidecar: {}": "sidecar: unknown key; did you mean sidecars?",
     "Judges: {}": "Judges: unknown key; did you mean judges?",
+    "store:": "store: is empty",
     "- a": "must be a mapping",
     "a: b: c": "line 1: not valid YAML",
     "store: a\nstore: b": "line 2: not valid YAML: found duplicate key",
