@@ -27,9 +27,9 @@ def claim_and_give_back(duty):
 async def test_postgres_finds_the_next_task_without_reading_the_queue(postgres_url, tmp_path):
     async with team_on(postgres_url, tmp_path) as team:
         await team.begin(mixed(2000))
+        await team.sql("ANALYZE")  # While all tasks are in one lane, which misleads the planner.
         await team.label(ONE, "pass")
         await team.label(TWO, "fail")
-        await team.sql("ANALYZE")
         for plans in ("custom", "generic"):
             for duty, name in ((labelling, THREE), (adjudication, ARBITER), (adjudication, ONE)):
                 claim = claim_and_give_back(duty)
