@@ -45,6 +45,7 @@ class GrpcServer:
                 ("grpc.max_connection_age_ms", int(config.limits.max_connection_age_s * 1000)),
                 ("grpc.server.max_pending_requests", _MAX_PENDING_CALLS),
                 ("grpc.server.max_pending_requests_hard_limit", _MAX_PENDING_CALLS),
+                ("grpc.server_max_unrequested_time_in_server", 86_400),  # Or cancelled at 30 s.
             ]
         )
         self._names = [

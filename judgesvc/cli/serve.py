@@ -19,6 +19,8 @@ from judgesvc.service.app import Service
 from judgesvc.service.logs import configure_logging
 
 WATCH_EVERY_S = 2.0
+# At Python's 700, the collector keeps walking calls in flight, all of which are alive.
+COLLECT_AFTER_OBJECTS = 50_000
 
 app = typer.Typer()
 log = structlog.get_logger()
@@ -46,6 +48,7 @@ async def serve(
         async with served(settings) as hosted:
             # What start-up built lives for good, so spare every later collection the look.
             gc.freeze()
+            gc.set_threshold(COLLECT_AFTER_OBJECTS)
             log.info(
                 "serving",
                 grpc=hosted.target,

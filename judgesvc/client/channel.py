@@ -17,6 +17,10 @@ from judgesvc.wire.errors import from_status
 
 DEFAULT_TARGET = "127.0.0.1:50051"
 
+_SAFE_TO_REPEAT = {
+    "JudgeService": ("Grade", "GradeBatch", "Submit", "ListJudges"),
+    "LabelService": ("AddLabels", "AddFeedback"),
+}
 # Calls spread over every address of the target, and move on from a replica that is leaving.
 # A stopping server cancels calls that it has received but not begun, hence CANCELLED.
 _SERVICE_CONFIG = {
@@ -25,8 +29,9 @@ _SERVICE_CONFIG = {
     "methodConfig": [
         {
             "name": [
-                {"service": "judgesvc.v1.JudgeService", "method": method}
-                for method in ("Grade", "GradeBatch", "Submit", "ListJudges")
+                {"service": f"judgesvc.v1.{service}", "method": method}
+                for service, methods in _SAFE_TO_REPEAT.items()
+                for method in methods
             ],
             "retryPolicy": {
                 "maxAttempts": 3,

@@ -38,6 +38,9 @@ NEEDS_A_RESTART = (
     "tracing",
     "access.open",
     "limits.max_connection_age_s",
+    "ledger.key_file",
+    "ledger.key_env",
+    "ledger.checkpoint_file",
 )
 
 log = structlog.get_logger()

@@ -75,8 +75,9 @@ class JudgeServiceServicer:
         deadline, a slow judge becomes a fault shortly before it.
 
         INVALID_ARGUMENT names a missing or wrong field, NOT_FOUND an unknown judge, and
-        RESOURCE_EXHAUSTED means that the service is full: try again after a pause. A retry with
-        the same `request_id` grades again, and adds no second row.
+        RESOURCE_EXHAUSTED means that the service is full, or that the judge's queue is too long for
+        this call's time: try again after a pause. A retry with the same `request_id` grades again,
+        and adds no second row.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -41,8 +41,9 @@ class JudgeServiceStub:
     deadline, a slow judge becomes a fault shortly before it.
 
     INVALID_ARGUMENT names a missing or wrong field, NOT_FOUND an unknown judge, and
-    RESOURCE_EXHAUSTED means that the service is full: try again after a pause. A retry with
-    the same `request_id` grades again, and adds no second row.
+    RESOURCE_EXHAUSTED means that the service is full, or that the judge's queue is too long for
+    this call's time: try again after a pause. A retry with the same `request_id` grades again,
+    and adds no second row.
     """
     GradeBatch: _grpc.UnaryUnaryMultiCallable[_judge_pb2.GradeBatchRequest, _judge_pb2.GradeBatchResponse]
     """Grades up to 1,000 items at once. Each has its own judge and its own error. The call as a
@@ -78,8 +79,9 @@ class JudgeServiceAsyncStub(JudgeServiceStub):
     deadline, a slow judge becomes a fault shortly before it.
 
     INVALID_ARGUMENT names a missing or wrong field, NOT_FOUND an unknown judge, and
-    RESOURCE_EXHAUSTED means that the service is full: try again after a pause. A retry with
-    the same `request_id` grades again, and adds no second row.
+    RESOURCE_EXHAUSTED means that the service is full, or that the judge's queue is too long for
+    this call's time: try again after a pause. A retry with the same `request_id` grades again,
+    and adds no second row.
     """
     GradeBatch: _aio.UnaryUnaryMultiCallable[_judge_pb2.GradeBatchRequest, _judge_pb2.GradeBatchResponse]  # type: ignore[assignment]
     """Grades up to 1,000 items at once. Each has its own judge and its own error. The call as a
@@ -118,8 +120,9 @@ class JudgeServiceServicer(metaclass=_abc_1.ABCMeta):
         deadline, a slow judge becomes a fault shortly before it.
 
         INVALID_ARGUMENT names a missing or wrong field, NOT_FOUND an unknown judge, and
-        RESOURCE_EXHAUSTED means that the service is full: try again after a pause. A retry with
-        the same `request_id` grades again, and adds no second row.
+        RESOURCE_EXHAUSTED means that the service is full, or that the judge's queue is too long for
+        this call's time: try again after a pause. A retry with the same `request_id` grades again,
+        and adds no second row.
         """
 
     @_abc_1.abstractmethod
