@@ -49,8 +49,11 @@ class Replica:
         self._running.close()
 
     def logged_errors(self) -> list[str]:
+        """Apart from those that only report the database's outage."""
+        outage = f"the store {self._config['store']} cannot be used"
         lines = [line for life in self.lives for line in life.log.splitlines()]
-        return [line for line in lines if '"error"' in line or line.startswith("Traceback")]
+        errors = [line for line in lines if '"level": "error"' in line or "Traceback" in line]
+        return [line for line in errors if outage not in line]
 
 
 class Cluster:

@@ -46,6 +46,10 @@ def repeated_rows(record: Record) -> Iterator[str]:
 
 def dropped_at_sigterm(record: Record) -> Iterator[str]:
     stored = dict(record.stored_scores)
+    stops = [episode for episode in record.episodes if episode.fault == "replica SIGTERM"]
+    for call in record.calls:
+        if call.status != "OK" and any(stop.overlaps(call) for stop in stops):
+            yield _describe(call, record)
     for each in record.terminations:
         if each.exit_status:
             yield f"the replica exited with {each.exit_status}"
@@ -57,7 +61,6 @@ def dropped_at_sigterm(record: Record) -> Iterator[str]:
 
 
 def unexplained_errors(record: Record) -> Iterator[str]:
-    """This includes any call of the steady load that fails during a SIGTERM."""
     for call in record.calls:
         if call.status in ("OK", "DEADLINE_EXCEEDED"):
             continue

@@ -77,7 +77,7 @@ def test_memory_is_not_called_flat_on_too_few_samples(capsys):
         ("SIGTERM", {"terminations": [Termination(1, [], [])]}),
         ("SIGTERM", {"terminations": [Termination(0, [Call("Grade", 1, 2, "CANCELLED")], [])]}),
         ("SIGTERM", {"terminations": [Termination(0, [], ["b"])]}),
-        ("no error", {"calls": [Call("Grade", 11, 12, "UNAVAILABLE")]}),
+        ("no error", {"calls": [Call("Grade", 20, 21, "UNAVAILABLE")]}),
         ("no error", {"calls": [Call("Grade", 6, 7, "INTERNAL")]}),
         ("no error", {"logged_errors": ["task_failed"]}),
         ("the service recovers", {"episodes": [Episode("any", 5, 8, None, ("Grade",))]}),
@@ -91,3 +91,9 @@ def test_damage_breaks_its_own_invariant_and_exits_1(invariant, damage, capsys):
     [broken] = [line for line in capsys.readouterr().out.splitlines() if "BROKEN" in line]
     assert broken.startswith(f"BROKEN {invariant}")
     assert status == 1
+
+
+def test_a_call_of_the_steady_load_that_fails_during_a_sigterm_counts_as_dropped(capsys):
+    report(sound_record(calls=[Call("Grade", 11, 12, "CANCELLED")]))
+
+    assert "BROKEN SIGTERM drops nothing" in capsys.readouterr().out
