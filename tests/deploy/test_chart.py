@@ -102,7 +102,9 @@ def test_a_new_prompt_or_judge_keeps_the_pods_and_what_is_read_at_start_replaces
         "log": {"log": {"level": "debug"}},
         "tracing": {"tracing": {"endpoint": "http://otel:4318"}},
         "limits.max_connection_age_s": {"limits": {"max_connection_age_s": 5}},
-        "ledger": {"ledger": {"checkpoint_file": "/elsewhere"}},
+        "ledger.key_file": {"ledger": {"key_file": "key"}},
+        "ledger.key_env": {"ledger": {"key_env": "KEY"}},
+        "ledger.checkpoint_file": {"ledger": {"checkpoint_file": "/elsewhere"}},
         "a redactor's code": {"files": {"redactor.py": "pass"}},
     }
     set_by_the_chart = {"store", "listen", "tls", "access.open"}
