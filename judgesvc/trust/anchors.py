@@ -69,12 +69,26 @@ def freeze(connection: Connection, stream: Stream, granted: Granted) -> None:
         texts.copy(connection, holder, texts.Holder.ANCHOR, copies)
     release(connection, stream)
     dialect.insert_many(connection, dialect.insert(connection, anchors), rows)
-    standing = registry.standing(connection, **keyed(stream.subject, stream.version))[-1]
     frozen = {
         "anchors": len(rows),
-        "anchor_promotion": msgspec.json.encode(standing.promotion).decode(),
+        "anchor_promotion": msgspec.json.encode(_standing(connection, stream)).decode(),
     }
     connection.execute(update(drift_streams).filter_by(id=stream.id).values(frozen))
+
+
+def _standing(connection: Connection, stream: Stream) -> Promotion:
+    return registry.standing(connection, **keyed(stream.subject, stream.version))[-1].promotion
+
+
+def _rules(connection: Connection, stream: Stream) -> Promotion:
+    query = select(drift_streams.c.anchor_promotion).filter_by(id=stream.id)
+    return msgspec.json.decode(connection.execute(query).scalar_one(), type=Promotion)
+
+
+def stages_changed(connection: Connection, stream: Stream) -> bool:
+    """Whether the standing promotion is of a cascade with a new model behind its first stage."""
+    then, now = _rules(connection, stream), _standing(connection, stream)
+    return [stage.version for stage in then.stages] != [stage.version for stage in now.stages]
 
 
 def _lowest_with_text(
@@ -106,8 +120,7 @@ def release(connection: Connection, stream: Stream) -> None:
 
 def load(connection: Connection, stream: Stream) -> AnchorSet:
     rows = connection.execute(select(anchors).filter_by(stream_id=stream.id)).all()
-    rules = connection.scalar(select(drift_streams.c.anchor_promotion).filter_by(id=stream.id))
-    if not (rows and rules):
+    if not rows:
         return AnchorSet()
     kept = texts.get_many(connection, texts.Holder.ANCHOR, (row.text_key for row in rows))
     items = {
@@ -115,7 +128,7 @@ def load(connection: Connection, stream: Stream) -> AnchorSet:
     }
     return AnchorSet(
         [Anchor(row.request_id, row.gold, row.baseline, items.get(row.text_key)) for row in rows],
-        msgspec.json.decode(rules, type=Promotion),
+        _rules(connection, stream),
     )
 
 

@@ -47,7 +47,8 @@ def start_stream(connection: Connection, granted: changes.Granted, enabled: bool
     _rewind(connection, granted)
     key = keyed(granted.subject, granted.version)
     old, new = next(iter(drift_store.find(connection, **key)), None), Stream.of(granted)
-    if old and granted.renewal and (drift.unsound(new) or not drift.unsound(old)):
+    renewed = old and granted.renewal and not anchors.stages_changed(connection, old)
+    if old and renewed and (drift.unsound(new) or not drift.unsound(old)):
         if enabled and not anchors.are_intact(connection, old):
             anchors.freeze(connection, old, granted)
         return

@@ -217,8 +217,16 @@ async def test_a_cascades_anchors_take_the_route_of_its_promotion(container, tmp
             await until(lambda: shop.watch._monitor.streams[0].diagnosis)
             asked, large.judge = len(large.items), flipped(5)
             found = await shop.diagnose()
-    assert found.anchor_arm == "moved"
-    assert 0 < found.lost == len(large.items) - asked < found.anchor_n
+            assert found.anchor_arm == "moved"
+            assert 0 < found.lost == len(large.items) - asked < found.anchor_n
+
+            large.judge = by_output
+            await shop.promote(200)
+            large.version = "2"
+            with pytest.raises(Conflict, match="anchor_subject_mismatch"):
+                await shop.diagnose()
+            await shop.promote(200)
+            assert (await shop.diagnose()).anchor_arm == "held"
 
 
 async def test_unknown_names_are_refused_with_a_hint(shop, container):
