@@ -67,4 +67,10 @@ def gate_sign(gate: Gate) -> str:
 
 
 def gate_form(gate: Gate) -> str:
-    return _NOT_SHARES.get(gate.name, ".1%")
+    """With more digits where rounding would make a miss read as the target itself."""
+    form = _NOT_SHARES.get(gate.name, ".1%")
+    if gate.passed or gate.have in (None, gate.need):
+        return form
+    if format(gate.have, form) != format(gate.need, form):
+        return form
+    return ".6f" if gate.name in _NOT_SHARES else ".4%"

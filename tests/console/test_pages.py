@@ -5,11 +5,13 @@ import re
 from judgesvc.core.identity import OPERATOR
 from judgesvc.core.item import Item
 from judgesvc.core.labelled import LabelledRow
+from judgesvc.ledger.gates import Gate
+from judgesvc.ledger.vocabulary import GateName
 from judgesvc.service.trust.intake import Entry
 from judgesvc.stats.pass_rate import Sampling
 from judgesvc.trust.imports import LabelFile
 from judgesvc.trust.vocabulary import GoldSource
-from judgesvc.web import console, label_sets
+from judgesvc.web import console, label_sets, wording
 from tests.console.helpers import (
     RUBRIC,
     Visitor,
@@ -245,3 +247,26 @@ async def test_a_refused_segment_shows_why_beside_a_promoted_one(container, tmp_
         assert "correct promoted" in german
         assert "correct never_validated" in french
         assert "kappa_below_floor JudgeKappaFloor: need ≥ 0.5" in french
+
+
+async def test_a_cascade_and_a_panel_show_their_parts(container, tmp_path):
+    config = config_for(container, validation={"auto_validate": False})
+    plain = config["judges"]["correct"]
+    config["judges"] |= {
+        "cheap": plain | {"selective": {"alpha": 0.1}, "escalate_to": "correct"},
+        "second": plain | {"prompt": "Is it fine?"},
+        "third": plain | {"prompt": "Is it right?"},
+        "jury": {"method": "panel", "seats": ["correct", "second", "third"]},
+    }
+    async with running(config, tmp_path) as server:
+        lead = await signed_in(server, "lead-1", "admin")
+        for name in ("cheap", "jury"):
+            await validate(server, name)
+        assert "Error against coverage: cheap" in words_of(await lead.get("/judges/cheap"))
+        assert "seats correct, second, third" in words_of(await lead.get("/judges/jury"))
+        assert words_of(await lead.get("/judges")).count("κ not measured") == 3
+
+
+def test_one_item_short_of_ten_thousand_does_not_read_as_all_of_them():
+    gate = Gate(GateName.LABELLED_TWICE, passed=False, need=1, have=0.9999)
+    assert format(gate.have, wording.gate_form(gate)) == "99.9900%"
