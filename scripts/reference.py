@@ -85,18 +85,16 @@ def _choices(annotation: Any) -> list[str]:
 
 def command_sections() -> Iterator[str]:
     commands = dict(_leaves("judgesvc", typer.main.get_command(app)))
-    shared = [p for p in commands["judgesvc judges"].params if p.name in SHARED_FLAGS]
-    yield f"## Where a command works\n\n{table(('Flag', 'Meaning'), map(_flag_row, shared))}"
+    judges = commands["judgesvc judges"]
+    shared = [flag for flag in judges.params if flag.name in SHARED_FLAGS]
+    yield f"## Where a command works\n\n{_flags(judges, shared)}"
     for name, command in commands.items():
-        own = [p for p in command.params if not getattr(p, "hidden", False)]
-        parts = [f"## `{name}`", command.help.strip()]
-        if any(p.name == "tls_ca" for p in own):
-            own = [p for p in own if p.name not in SHARED_FLAGS]
+        own, summary = command.params, command.help.strip()
+        if any(flag.name == "target" for flag in own):
+            own = [flag for flag in own if flag.name not in SHARED_FLAGS]
         else:
-            parts[1] += " It takes no `--target`."
-        if own:
-            parts.append(table(("Flag", "Meaning"), map(_flag_row, own)))
-        yield "\n\n".join(parts)
+            summary += " It takes no `--target`."
+        yield "\n\n".join([f"## `{name}`", summary, *([_flags(command, own)] if own else [])])
 
 
 def _leaves(name: str, command: Any) -> Iterator[tuple[str, Any]]:
@@ -109,21 +107,10 @@ def _leaves(name: str, command: Any) -> Iterator[tuple[str, Any]]:
         yield from _leaves(f"{name} {inner}", command.get_command(None, inner))
 
 
-def _flag_row(parameter: Any) -> Sequence[str]:
-    meaning = parameter.help or ""
-    choices = getattr(parameter.type, "choices", None)
-    value = "|".join(choices) if choices else parameter.metavar or parameter.name.upper()
-    if parameter.param_type_name == "argument":
-        return f"`{value}`", meaning
-    default = getattr(parameter.default, "value", parameter.default)
-    if parameter.required:
-        meaning += " Required."
-    elif not parameter.is_flag and default not in (None, "", (), []):
-        meaning += f" Default: `{default}`."
-    if parameter.envvar:
-        meaning += f" Or set `{parameter.envvar}`."
-    flag = "/".join([parameter.opts[0], *parameter.secondary_opts])
-    return f"`{flag}`" if parameter.is_flag else f"`{flag} {value}`", meaning
+def _flags(command: Any, flags: Iterable[Any]) -> str:
+    context = command.context_class(command)
+    records = filter(None, (flag.get_help_record(context) for flag in flags))
+    return table(("Flag", "Meaning"), ((f"`{flag}`", meaning) for flag, meaning in records))
 
 
 def rpc_sections() -> Iterator[str]:

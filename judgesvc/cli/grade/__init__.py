@@ -98,6 +98,7 @@ def _choose(asked: str | None, names: Collection[str]) -> str:
 
 def _validate_command(where: Where, sample: bool, judge: str | None) -> str:
     words = ["judgesvc", "validate", "--sample" if sample else "LABELLED_FILE"]
-    for flag, value in (("--judge", judge), ("--target", where.target), ("--config", where.config)):
+    place = ("--target", where.target) if where.target else ("--config", where.config)
+    for flag, value in (("--judge", judge), place):
         words += [flag, str(value)] if value else []
     return shlex.join(words)

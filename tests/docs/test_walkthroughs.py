@@ -1,0 +1,41 @@
+"""Every command and snippet of the README, the tutorial and the client's page runs as written."""
+
+from tests.docs.walkthrough import Reader
+from tests.support.needs import ROOT, program
+from tests.support.provider import Provider
+
+TEST_COMMAND = "uv run pytest -n 3"
+
+
+def page(name):
+    return (ROOT / name).read_text("utf-8")
+
+
+def test_the_readme(tmp_path):
+    program("grpcurl")
+    with Provider() as provider:
+        swaps, env = {"https://api.openai.com/v1": provider.url}, {"OPENAI_API_KEY": "a-key"}
+        with Reader(tmp_path, swaps, skips=("pytest",), env=env) as reader:
+            reader.follow(page("README.md"))
+    assert reader.ran[0] == "judgesvc grade --sample"
+    assert ["Sorry, it ships today." in call.text for call in provider.calls] == [True, True]
+
+
+def test_ci_runs_the_readmes_test_command():
+    assert f"$ {TEST_COMMAND}\n" in page("README.md")
+    assert f"\n{TEST_COMMAND}\n" in page(".ci/run")
+
+
+def test_the_tutorial(tmp_path):
+    with Reader(tmp_path) as reader:
+        reader.follow(page("docs/tutorial.md"))
+    assert len(reader.ran) == page("docs/tutorial.md").count("\n$ ")
+
+
+def test_the_clients_page(tmp_path):
+    config = "```yaml\n# judgesvc.yaml\nsidecars: {words: {backend: lexical}}\n```\n"
+    start = "```console\n$ judgesvc serve &\n```\n"
+    check = "```console\n$ judgesvc verdicts --format jsonl\n…order-1017…\n```\n"
+    with Reader(tmp_path) as reader:
+        reader.follow(config + start + page("docs/client.md") + check)
+    assert len(reader.ran) == 2
