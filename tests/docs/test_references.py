@@ -15,8 +15,12 @@ from tests.support.running import running
 
 PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*/README.md")])
 FIRST_CELL = re.compile(r"^\| `([^`]+)` \|", re.MULTILINE)
-# Choices of a flag, which the command reference lists, and values that never leave the code.
-NOT_VOCABULARY = ("judgesvc.cli.",)
+# Choices of a flag, which the command reference lists, and values that never leave the store.
+NOT_VOCABULARY = (
+    "judgesvc.cli.",
+    "judgesvc.capture.retained._Erased",
+    "judgesvc.ledger.tasks.Lane",
+)
 
 
 def read(name):
@@ -32,11 +36,11 @@ def test_the_vocabulary_page_has_every_token_and_no_other():
     for module in pkgutil.walk_packages(judgesvc.__path__, "judgesvc."):
         if not module.name.endswith("__main__") and ".migrations." not in module.name:
             import_module(module.name)
+    enums = {f"{enum.__module__}.{enum.__name__}": enum for enum in StrEnum.__subclasses__()}
     in_code = {
-        f"{enum.__module__}.{enum.__name__}": {member.value for member in enum}
-        for enum in StrEnum.__subclasses__()
-        if enum.__module__.startswith("judgesvc.")
-        and not enum.__module__.startswith(NOT_VOCABULARY)
+        name: {member.value for member in enum}
+        for name, enum in enums.items()
+        if name.startswith("judgesvc.") and not name.startswith(NOT_VOCABULARY)
     }
     tables = re.findall(r"<!-- (\S+) -->(.*?)(?=^#|\Z)", read("vocabulary.md"), re.DOTALL | re.M)
     assert {name: set(FIRST_CELL.findall(table)) for name, table in tables} == in_code
