@@ -16,7 +16,7 @@ from judgesvc.transport.protocol import Reply
 
 # The longest that a batch waits to fill, which it does once this many like it are under way.
 LINGER_S = 0.01
-BUSY_EXCHANGES = 20
+BUSY_EXCHANGES = 5
 MAX_BATCH_BYTES = 1024 * 1024
 # A caller's timer and the exchange's fire together, in either order.
 _TIMER_SLACK_S = 0.005
