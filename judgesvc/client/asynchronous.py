@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Iterable, Sequence
+from functools import cached_property
 from typing import Any, Self, TypeVar, Unpack
 
 import grpc
@@ -22,7 +23,7 @@ Stub = TypeVar("Stub")
 
 
 class AsyncClient:
-    """One connection to a service. Make it inside the event loop that will use it.
+    """One connection to a service. It belongs to the first event loop that uses it.
 
     An abstention or a fault is a verdict. Only a refused call raises, with a `JudgesvcError`.
     """
@@ -31,11 +32,24 @@ class AsyncClient:
         self, target: str = DEFAULT_TARGET, *, token: str | None = None, tls: Tls | None = None
     ) -> None:
         self.target = target
-        self._channel = open_channel(grpc.aio, target, tls)
-        self._signed = WithToken(self._channel, token)
-        self._judges = self.stub(judge_pb2_grpc.JudgeServiceStub)
-        self._labels = self.stub(labels_pb2_grpc.LabelServiceStub)
+        self._token, self._tls = token, tls
+        self._channel: Any = None
         self._submissions: set[asyncio.Task[Submission]] = set()
+        self._log = messages.SubmissionLog()
+
+    # A channel binds to a loop as it opens, and a web application makes its clients at import.
+    @cached_property
+    def _signed(self) -> WithToken:
+        self._channel = open_channel(grpc.aio, self.target, self._tls)
+        return WithToken(self._channel, self._token)
+
+    @cached_property
+    def _judges(self) -> Any:
+        return self.stub(judge_pb2_grpc.JudgeServiceStub)
+
+    @cached_property
+    def _labels(self) -> Any:
+        return self.stub(labels_pb2_grpc.LabelServiceStub)
 
     async def __aenter__(self) -> Self:
         return self
@@ -46,7 +60,8 @@ class AsyncClient:
     async def close(self) -> None:
         """Wait until every submission has reached the service or failed, then disconnect."""
         await asyncio.gather(*self._submissions, return_exceptions=True)
-        await self._channel.close()
+        if self._channel is not None:
+            await self._channel.close()
 
     def stub(self, generated: Callable[[Any], object]) -> Any:
         """A generated stub of any `judgesvc.v1` service, on this connection and token."""
@@ -108,6 +123,7 @@ class AsyncClient:
         task = asyncio.create_task(send())
         self._submissions.add(task)
         task.add_done_callback(self._submissions.discard)
+        task.add_done_callback(self._log.note)
         return task
 
     async def label(

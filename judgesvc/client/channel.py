@@ -60,6 +60,8 @@ class Tls(Struct, frozen=True):
 
 def open_channel(api: Any, target: str, tls: Tls | None) -> Any:
     """Open a channel through `grpc` or `grpc.aio`."""
+    if target.lower().startswith(("http://", "https://")):
+        raise InvalidInput("give the service's gRPC address as HOST:PORT, not as a URL")
     if tls is None:
         return api.insecure_channel(target, _OPTIONS)
     if (tls.cert is None) != (tls.key is None):

@@ -1,11 +1,13 @@
 """What both clients send and receive, apart from how they wait for it."""
 
+import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, TypedDict
+from typing import Any, Protocol, TypedDict, runtime_checkable
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from judgesvc.core.errors import InvalidInput, Overloaded
+from judgesvc.core.errors import DeadlineExceeded, InvalidInput, Overloaded, Unavailable
 from judgesvc.core.item import Item, Request, mint_request_id
 from judgesvc.core.vocabulary import SubmitStatus
 from judgesvc.v1 import judge_pb2
@@ -20,6 +22,17 @@ SUBMIT_TIMEOUT_S = 10.0
 REORDER_WINDOWS = 16
 
 
+@runtime_checkable
+class Model(Protocol):
+    """A pydantic model, such as the message in a reply from OpenAI's SDK."""
+
+    def model_dump(self, *, mode: str, exclude_none: bool) -> dict[str, Any]: ...
+
+
+def unwrapped(value: Any) -> Any:
+    return value.model_dump(mode="json", exclude_none=True) if isinstance(value, Model) else value
+
+
 class Fields(TypedDict, total=False):
     """The fields of an item, and the identifiers of its request."""
 
@@ -29,7 +42,7 @@ class Fields(TypedDict, total=False):
     output_b: str
     references: Sequence[str]
     context: Sequence[str]
-    messages: Sequence[Mapping[str, Any]]
+    messages: Sequence[Mapping[str, Any] | Model]
     tools: Sequence[Mapping[str, Any]]
     request_id: str
     group: str
@@ -50,6 +63,8 @@ def request_of(judge: str, fields: Fields) -> Request:
 
 
 def grade_message(request: Request) -> judge_pb2.GradeRequest:
+    if turns := request.item.messages:
+        request = replace(request, item=replace(request.item, messages=[*map(unwrapped, turns)]))
     message = request_to_proto(request)
     # With an id from the start, a retried call cannot add a second row.
     message.request_id = request.request_id or mint_request_id()
@@ -76,6 +91,25 @@ def submission_of(reply: judge_pb2.SubmitResponse) -> Submission:
 
 def too_many_submissions() -> Overloaded:
     return Overloaded(f"{MAX_PENDING_SUBMISSIONS} submissions still await the service")
+
+
+class SubmissionLog:
+    """Warns of lost submissions, whose receipts few callers read. An outage is one warning."""
+
+    def __init__(self) -> None:
+        self._warned: set[type[BaseException]] = set()
+
+    def note(self, receipt: Any) -> None:
+        if receipt.cancelled():
+            return
+        if (error := receipt.exception()) is None:
+            # A misspelt judge stays misspelt while the other submissions go through.
+            self._warned -= {Unavailable, Overloaded, DeadlineExceeded}
+        elif type(error) not in self._warned:
+            self._warned.add(type(error))
+            logging.getLogger("judgesvc.client").warning(
+                "judgesvc lost a submission, and will not log others like it: %s", error
+            )
 
 
 class InOrder:

@@ -41,6 +41,7 @@ class Client:
         self._judges = judge_pb2_grpc.JudgeServiceStub(self._signed)
         self._labels = labels_pb2_grpc.LabelServiceStub(self._signed)
         self._submissions: set[futures.Future[Submission]] = set()
+        self._log = messages.SubmissionLog()
 
     def __enter__(self) -> Self:
         return self
@@ -113,6 +114,7 @@ class Client:
         message = messages.submit_message(judges, fields)
         receipt: futures.Future[Submission] = futures.Future()
         receipt.set_running_or_notify_cancel()
+        receipt.add_done_callback(self._log.note)
         if len(self._submissions) >= messages.MAX_PENDING_SUBMISSIONS:
             receipt.set_exception(messages.too_many_submissions())
             return receipt

@@ -5,8 +5,10 @@ from contextlib import aclosing
 from itertools import islice, repeat
 
 import pytest
+from pydantic import BaseModel
 
 from judgesvc.client import (
+    AsyncClient,
     Client,
     Decision,
     InvalidInput,
@@ -95,6 +97,35 @@ async def test_results_keep_their_order_behind_a_slow_one(app, container):
 async def test_one_text_where_a_list_belongs_is_refused_not_split(app):
     with pytest.raises(InvalidInput, match="references"):
         await app.client.grade("j", input="q", output="a", references="Oslo")
+
+
+async def test_a_message_may_be_an_sdks_object(app):
+    class Message(BaseModel):
+        role: str = "assistant"
+        content: str = "bad"
+
+    verdict = await app.client.grade("j", messages=[{"role": "user", "content": "q"}, Message()])
+    assert verdict.outcome.passed is False
+
+
+async def test_an_async_client_may_be_made_before_its_loop_runs(app):
+    async with await asyncio.to_thread(AsyncClient, app.target) as client:
+        assert (await client.grade("j", input="q", output="good")).outcome.passed
+
+
+async def test_lost_submissions_are_logged_once(app, caplog):
+    def use(client):
+        return [client.submit(judge, input="q", output="a") for judge in ("absent", "j") * 3]
+
+    await blocking(app, use)
+    await asyncio.wait(use(app.client))
+    lost = [record.message for record in caplog.records if record.name == "judgesvc.client"]
+    assert ["no judge has that name" in message for message in lost] == [True, True]
+
+
+def test_a_url_is_not_taken_for_a_host():
+    with pytest.raises(InvalidInput, match="HOST:PORT"):
+        Client("http://127.0.0.1:1")
 
 
 def test_with_the_service_down_grade_raises_and_submit_does_not():
