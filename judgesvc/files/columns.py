@@ -21,6 +21,7 @@ from judgesvc.files.header import fold
 from judgesvc.files.records import Record, Unreadable
 
 ABSENT = object()
+_FIELD_OF = {name: field for field, names in OTHER_NAMES.items() for name in names}
 
 
 class Mapped(NamedTuple):
@@ -45,7 +46,7 @@ class ColumnMap(Struct, frozen=True):
         for option in options or ():
             target, equals, column = option.partition("=")
             field, dot, key = (part.strip() for part in target.partition("."))
-            field = "references" if field.lower() == "reference" else field.lower()
+            field = _FIELD_OF.get(field.lower(), field.lower())
             if not (equals and field) or (dot and not key):
                 raise InvalidInput(f"--map {option}: write FIELD=COLUMN, as in output=answer")
             if dot and field not in MAP_FIELDS:
@@ -90,14 +91,26 @@ class Source(NamedTuple):
 
     def find(self, record: Record) -> Any:
         """The value at the end of the path, or `ABSENT`."""
-        value = record.cells[self.position]
-        for step in self.path:
-            if isinstance(value, Unreadable):
-                break
-            if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
-                value = parse_cell(value)
-            value = _step(value, step)
-        return value
+        return _follow(record.cells[self.position], self.path)
+
+
+def _follow(value: Any, path: Sequence[str]) -> Any:
+    for taken, step in enumerate(path, 1):
+        if isinstance(value, Unreadable):
+            break
+        if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+            value = parse_cell(value)
+        if step == "*" and isinstance(value, list):
+            return _follow_each(value, path[taken:])
+        value = _step(value, step)
+    return value
+
+
+def _follow_each(entries: list[Any], path: Sequence[str]) -> Any:
+    found = [_follow(entry, path) for entry in entries]
+    if any(part is ABSENT for part in found):
+        raise InvalidInput(f"an entry of the list has no {'.'.join(path)}")
+    return [*chain.from_iterable(found)] if "*" in path else found
 
 
 def _step(value: Any, step: str) -> Any:

@@ -24,6 +24,8 @@ USUAL_NAMES = {
 """Only ever suggested: an `answer` column is as often the reference as the output."""
 
 _OPENS_LIST_OF_TEXTS = re.compile(r"""\s*\[\s*(["'“])""")
+_QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
+_NUMPY_TEXTS = re.compile(rf"\[(?:{_QUOTED.pattern})(?:\s+(?:{_QUOTED.pattern}))++\]")
 _MAX_PYTHON_LITERAL_CHARS = 2**20
 
 Convert = Callable[[Any, bool], Any]
@@ -63,9 +65,11 @@ def parse_cell(cell: str) -> Any:
 
 
 def _python_literal(cell: str) -> Any:
+    if _NUMPY_TEXTS.fullmatch(cell):  # ['a' 'b'], as a column that came from Parquet is written.
+        cell = f"[{', '.join(_QUOTED.findall(cell))}]"
     with warnings.catch_warnings(action="ignore"):
         value = ast.literal_eval(cell)
-    # Only Python's own spelling is safe: it would read numpy's ['a' 'b'] as ['ab'].
+    # Only Python's own spelling is safe: it would read ['a' 'b', 'c'] as ['ab', 'c'].
     if repr(value) != cell:
         raise ValueError
     return decode_json(json.dumps(value))
@@ -80,6 +84,8 @@ def _texts(value: Any, tabular: bool) -> list[str] | None:
                 raise InvalidInput(
                     'starts like a list but is not one; write it as JSON: ["one", "two"]'
                 ) from None
+    if isinstance(value, list) and any(isinstance(part, Mapping) for part in value):
+        raise InvalidInput("holds objects, not texts; take a key of each: --map FIELD=COLUMN.*.KEY")
     parts = value if isinstance(value, list) else [value]
     texts = [as_text(part) for part in parts if part is not None]
     return [text for text in texts if text and not text.isspace()] or None

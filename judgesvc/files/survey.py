@@ -104,3 +104,5 @@ def _paths(tree: dict[str, Any], depth: int) -> Iterator[str]:
         yield name
         if depth and isinstance(value, dict):
             yield from (f"{name}.{path}" for path in _paths(value, depth - 1))
+        elif depth and isinstance(value, list) and value and isinstance(value[0], dict):
+            yield from (f"{name}.*.{path}" for path in _paths(value[0], depth - 1))

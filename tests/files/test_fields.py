@@ -89,10 +89,30 @@ def test_references_are_one_text_or_a_list_and_never_split_on_a_guess(tmp_path, 
     )
 
 
-@pytest.mark.parametrize("cell", ['["one", "two"', "['one' 'two']", "[“one”, “two”]"])
+@pytest.mark.parametrize(
+    "cell", ['["one", "two"', "['one' 'two', 'three']", "['one' ... 'two']", "[“one”, “two”]"]
+)
 def test_a_broken_list_is_not_taken_for_one_reference(tmp_path, cell):
     (bad,) = read(tmp_path / "r.csv", with_cell("references", cell))
     assert bad.startswith("r.csv line 2: references: starts like a list but is not one")
+
+
+def test_a_list_may_be_written_as_numpy_does(tmp_path):
+    cell = "['one, two' \"it's\"\n 'a\\nb']"
+    (row,) = read(tmp_path / "r.csv", with_cell("context", cell))
+    assert row["context"] == ["one, two", "it's", "a\nb"]
+
+
+def test_map_takes_one_key_from_each_retrieved_document(tmp_path):
+    found = ([{"text": "a"}, {"text": "b"}], [], [{"text": "a"}, {"body": "b"}])
+    path = tmp_path / "r.jsonl"
+    content = lines(*({"input": "q", "old": "x", "context": docs} for docs in found))
+    both, none, mixed = read(path, content, ["output_a=old", "context=context.*.text"])
+    assert (both["context"], both["output"], "context" in none) == (["a", "b"], "x", False)
+    assert mixed.endswith("context.*.text: an entry of the list has no text")
+    assert "--map FIELD=COLUMN.*.KEY" in read(path, maps=["output=old"])[0]
+    with pytest.raises(InvalidInput, match=r"did you mean context\.\*\.text"):
+        read(path, maps=["output=old", "context=context.text"])
 
 
 def test_numbers_and_booleans_in_text_fields_become_text(tmp_path):
