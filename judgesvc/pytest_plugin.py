@@ -70,4 +70,5 @@ def judgesvc_row(request: pytest.FixtureRequest, judgesvc_services: "Services") 
     if not hasattr(request, "param"):
         pytest.fail(f"judgesvc_row needs pytest.mark.{_USAGE} on the test", pytrace=False)
     sample, repetitions, judge, config = request.param
-    return DatasetRow(sample, repetitions, judge, judgesvc_services.client(config, judge))
+    client = judgesvc_services.client(config, judge)
+    return DatasetRow(sample, repetitions, judge, client, judgesvc_services.application_runner)

@@ -5,6 +5,7 @@ import inspect
 import os
 from collections.abc import Coroutine, Mapping
 from contextlib import AsyncExitStack, ExitStack
+from contextvars import copy_context
 from copy import deepcopy
 from pathlib import Path
 from threading import Thread
@@ -25,13 +26,15 @@ T = TypeVar("T")
 
 
 class DatasetRow:
-    def __init__(self, sample: Sample, repetitions: int, judge: str, client: Client) -> None:
+    def __init__(
+        self, sample: Sample, repetitions: int, judge: str, client: Client, runner: asyncio.Runner
+    ) -> None:
         self.id = sample.id
         self.input: Mapping[str, Any] = deepcopy(sample.input)
         self.expected_output = sample.expected_output
         self.metadata = sample.metadata
         self._sample, self._repetitions = sample, repetitions
-        self._judge, self._client = judge, client
+        self._judge, self._client, self._runner = judge, client, runner
 
     def __repr__(self) -> str:
         return f"<dataset row {self.id!r}>"
@@ -45,9 +48,9 @@ class DatasetRow:
         attempts = []
         for _ in range(self._repetitions):
             reply = answer(deepcopy(self._sample.input)) if callable(answer) else answer
-            attempts.append(
-                self._attempt(asyncio.run(reply) if inspect.iscoroutine(reply) else reply)
-            )
+            if inspect.iscoroutine(reply):
+                reply = self._runner.run(reply, context=copy_context())
+            attempts.append(self._attempt(reply))
         result = settle(self._sample, attempts)
         if result.status is not RowStatus.PASS:
             pytest.fail(f"{one_line(verdict_of(result))}\n{plain_account(result)}", pytrace=False)
@@ -69,6 +72,9 @@ class Services:
         self._target = target
         self._clients: dict[tuple[Path | None, str], Client | str] = {}
         self._opened, self._hosted = ExitStack(), AsyncExitStack()
+        # One loop for every row, since an application's connections outlive a call.
+        self.application_runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+        self._opened.callback(self.application_runner.close)
         self._loop = asyncio.new_event_loop()
         self._thread = Thread(target=self._loop.run_forever, name="judgesvc", daemon=True)
 

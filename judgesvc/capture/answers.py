@@ -17,10 +17,11 @@ import msgspec
 from msgspec.structs import replace
 
 from judgesvc.capture.importing import import_function
+from judgesvc.client.messages import unwrapped
 from judgesvc.core.errors import InvalidInput
 from judgesvc.core.item import Item
 from judgesvc.files import BadRow, ColumnMap, read_rows
-from judgesvc.files.dataset import Dataset, Sample
+from judgesvc.files.dataset import Dataset, Sample, as_text
 
 MAX_REPLY_BYTES = 8 * 2**20
 _ANSWER_FIELDS = ("output", "context", "messages")
@@ -38,26 +39,25 @@ class Application(Protocol):
 def answered(sample: Sample, reply: object) -> Item:
     """Join a row and the application's reply into an item for the judge.
 
-    A reply is a text; or a map with `output` and perhaps the `context` that was retrieved; or,
-    for a conversation, the messages that follow. Any other value is graded as its JSON.
+    A reply is a text; or the messages that follow; or a map with `output`, `messages` or both,
+    and perhaps the `context` that was retrieved. Any other value is graded as its JSON.
     """
     item = sample.item()
     if isinstance(reply, str):
         return replace(item, output=reply)
     try:
-        value = msgspec.to_builtins(reply)
+        value = msgspec.to_builtins(reply, enc_hook=_model_as_map)
     except (TypeError, RecursionError):
         raise NoAnswer(f"the answer is a {type(reply).__name__}; return a text") from None
     if isinstance(value, dict) and value.keys() & {"output", "messages"}:
-        if context := value.get("context"):
-            passages = context if isinstance(context, list | tuple) else [context]
-            item = replace(item, context=tuple(map(_text, passages)))
-        value = value["output"] if "output" in value else value["messages"]
+        # Retrieving nothing is a result: the row's own context must not stand in for it.
+        if (context := value.get("context")) is not None:
+            item = replace(item, context=tuple(as_text(part) for part in _listed(context) if part))
+        value = _answer_of(value)
     if value is None:
         raise NoAnswer("the answer is null; return a text")
-    turns = list(value) if isinstance(value, list | tuple) else [value]
-    if not (turns and all(isinstance(turn, dict) and "role" in turn for turn in turns)):
-        return replace(item, output=_text(value))
+    if not (turns := _turns(value)):
+        return replace(item, output=as_text(value))
     history = list(item.messages) or [{"role": "user", "content": item.input}]
     whole = turns if turns[: len(history)] == history else history + turns
     if not any(turn["role"] == "assistant" for turn in whole[len(history) :]):
@@ -65,8 +65,31 @@ def answered(sample: Sample, reply: object) -> Item:
     return replace(item, input=None, messages=whole)
 
 
-def _text(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+def _answer_of(reply: Mapping[str, Any]) -> object:
+    """An agent may give its steps beside its output, and the judge needs both."""
+    output, turns = reply.get("output"), _turns(reply.get("messages"))
+    if "output" not in reply:
+        return reply["messages"]
+    if output is None or not turns or _turns(output):
+        return output
+    last = {"role": "assistant", "content": as_text(output)}
+    return turns if last.items() <= turns[-1].items() else [*turns, last]
+
+
+def _turns(value: object) -> list[dict[str, Any]]:
+    """The value as chat messages, or none if it is anything else."""
+    turns = _listed(value)
+    return turns if all(isinstance(turn, dict) and "role" in turn for turn in turns) else []
+
+
+def _listed(value: object) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _model_as_map(value: object) -> object:
+    if (plain := unwrapped(value)) is value:
+        raise TypeError
+    return plain
 
 
 class OutputsFile:

@@ -9,6 +9,7 @@ import typer
 import yaml
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
+from pydantic import BaseModel
 
 from judgesvc.capture.answers import NoAnswer, answered
 from judgesvc.cli.command import Where
@@ -320,3 +321,25 @@ def test_an_answer_may_be_structured_or_further_turns():
     for unusable in ([asked], object()):
         with pytest.raises(NoAnswer):
             answered(sample, unusable)
+
+
+def test_retrieving_nothing_is_not_judged_against_the_rows_old_context():
+    text = "{name: n, samples: [{id: a, input: {question: Hi, context: old}, expected_output: x}]}"
+    (sample,) = parse_dataset(text, "f").samples
+    assert answered(sample, {"output": "x"}).context == ("old",)
+    for nothing in ([], "", [""]):
+        assert answered(sample, {"output": "x", "context": nothing}).context == ()
+
+
+def test_an_agents_steps_are_graded_with_its_output():
+    class Message(BaseModel):
+        role: str = "assistant"
+        content: str = "Hello"
+        refusal: None = None
+
+    text = "{name: n, samples: [{id: a, input: {question: Hi}, expected_output: x}]}"
+    (sample,) = parse_dataset(text, "f").samples
+    steps = [{"role": "assistant", "tool_calls": []}, {"role": "tool", "content": "42"}]
+    whole = [{"role": "user", "content": "Hi"}, *steps, {"role": "assistant", "content": "Hello"}]
+    for given in (steps, whole, [*steps, Message()]):
+        assert answered(sample, {"output": "Hello", "messages": given}).messages == whole

@@ -77,8 +77,20 @@ def test_the_plugin_makes_each_row_a_test(project):
         "def test_unknown_judge(judgesvc_row): pass\n"
         "def test_no_marker(judgesvc_row): pass\n"
     )
+    (project / "test_one_loop.py").write_text(
+        "import asyncio, pytest\n"
+        "loops = set()\n"
+        "async def answer(asked):\n"
+        "    loops.add(asyncio.get_running_loop())\n"
+        "    return 'free' if len(loops) == 1 else None\n"
+        "@pytest.mark.judgesvc('evals/one.yaml', judge='correct', config='judgesvc.yaml')\n"
+        "def test_async(judgesvc_row): judgesvc_row.check(answer)\n"
+    )
+    (project / "evals" / "one.yaml").write_text(
+        "{name: n, repetitions: 3, samples: [{id: a, input: {query: q}, expected_output: free}]}"
+    )
     done = execute(*PYTEST, "-v", cwd=project)
-    assert "1 failed, 3 passed, 5 errors" in done.stdout, done.stdout
+    assert "1 failed, 4 passed, 5 errors" in done.stdout, done.stdout
     assert "test_answer[at-the-threshold] PASSED" in done.stdout
     assert "test_answer[big] FAILED" in done.stdout
     for message in (
