@@ -27,7 +27,7 @@ _ADVICE = {
     FaultReason.HEALTH_STATUS_NOT_OK: "GET /healthz must answer 2xx once the container is ready",
 }
 _PROVIDER_ADVICE = {
-    FailureCause.UNAUTHORIZED: "the provider refused the key",
+    FailureCause.UNAUTHORIZED: "the key is missing or wrong; check api_key_env or api_key_file",
     FailureCause.UPSTREAM_ERROR: "the model's server failed or is down; check base_url and model",
     FailureCause.TRUNCATED: "the reply was cut short; raise the cap on tokens",
 }
