@@ -34,7 +34,8 @@ class AccessConfig(Section):
 
 class TlsConfig(Section):
     cert_file: ConfigPath = Field(
-        description="The server's certificate, then any intermediates, as PEM. Read at start."
+        description="The server's certificate, then any intermediates, as PEM. A renewed one is"
+        " used without a restart."
     )
     key_file: ConfigPath = Field(description="Its private key, as unencrypted PEM.")
     client_ca_file: ConfigPath | None = Field(

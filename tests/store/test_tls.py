@@ -1,3 +1,4 @@
+import shutil
 import ssl
 
 import aiohttp
@@ -84,6 +85,29 @@ async def test_mutual_tls_needs_a_certificate_and_still_a_token(config, pem, tmp
         assert await grpc_answers(app, as_client(pem, "client"), secret)
         with pytest.raises(Unauthenticated):
             await grpc_answers(app, as_client(pem, "client"))
+
+
+async def test_renewed_files_are_used_and_half_a_renewal_is_not(config, pem, tmp_path):
+    def install(**files):
+        for key, name in files.items():
+            shutil.copy(pem / name, tmp_path / key)
+
+    async def answers(tls):
+        return [await grpc_answers(app, tls), await http_answers(app, tls)]
+
+    old = as_client(pem, "client")
+    new = Tls(pem / "other-ca.pem", pem / "stranger.pem", pem / "stranger.key")
+    install(cert_file="server.pem", key_file="server.key", client_ca_file="ca.pem")
+    files = {key: str(tmp_path / key) for key in ("cert_file", "key_file", "client_ca_file")}
+    async with running(config | {"tls": files}, tmp_path) as app:
+        (tmp_path / "cert_file").unlink()
+        assert await answers(old) == [True, True]
+        install(cert_file="stranger.pem")
+        assert await answers(old) == [True, True]
+        install(key_file="stranger.key", client_ca_file="other-ca.pem")
+        assert await answers(new) == [True, True]
+        assert await answers(Tls(new.ca, old.cert, old.key)) == [False, False]
+        assert await answers(Tls(new.ca)) == [False, False]
 
 
 @pytest.mark.parametrize(
