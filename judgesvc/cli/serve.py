@@ -13,10 +13,11 @@ import typer
 
 from judgesvc.cli.command import ConfigOption, command
 from judgesvc.cli.hosting import served
-from judgesvc.config.load import load_config
-from judgesvc.core.errors import JudgesvcError
+from judgesvc.config.load import DEFAULT_FILE, load_config
+from judgesvc.config.root import Config
+from judgesvc.core.errors import InvalidInput
 from judgesvc.service.app import Service
-from judgesvc.service.logs import configure_logging
+from judgesvc.service.logs import configure_logging, describe
 
 WATCH_EVERY_S = 2.0
 # At Python's 700, the collector keeps walking calls in flight, all of which are alive.
@@ -34,6 +35,7 @@ async def serve(
     ] = False,
 ) -> None:
     """Run the service. SIGHUP reloads the config, and SIGTERM drains and stops."""
+    config = _pinned(config)
     settings = load_config(config)
     configure_logging(settings.log)
     _raise_the_limit_on_open_files()
@@ -71,17 +73,37 @@ async def _keep_current(
             await asyncio.wait_for(hangup.wait(), WATCH_EVERY_S if watch else None)
         asked = hangup.is_set()
         hangup.clear()
+        path = _pinned(path)
         try:
-            config = await asyncio.to_thread(load_config, path)
-            if asked or config != service.runtime.config:
+            config = await asyncio.to_thread(_read_again, path, service.runtime.config)
+            if asked or refusal or config != service.runtime.config:
                 await service.reload(config)
                 log.info("config_reloaded", judges=list(config.judges))
             refusal = None
-        except JudgesvcError as error:
-            if asked or refusal != str(error):
-                log.error("config_refused", cause=str(error), advice="the old config stays")
-            refusal = str(error)
+        except Exception as error:  # Whatever is wrong with a new config, the old one works.
+            why = describe(error)
+            if asked or refusal != why:
+                log.error("config_refused", **why, advice="the old config stays")
+            refusal = why
         service.config_is_current.set(refusal is None)
+
+
+def _pinned(path: Path | None) -> Path | None:
+    """Once there is a file, its loss is an error, and not a return to the defaults."""
+    return path or (DEFAULT_FILE if DEFAULT_FILE.exists() else None)
+
+
+def _read_again(path: Path | None, current: Config) -> Config:
+    """A file is empty for a moment when it is rewritten, which must not remove every judge."""
+    was_empty = _is_empty(path)
+    config = load_config(path)
+    if config != current and (was_empty or _is_empty(path)):
+        raise InvalidInput(f"{path}: is empty; to serve the defaults, write {{}} in it")
+    return config
+
+
+def _is_empty(path: Path | None) -> bool:
+    return path is not None and path.is_file() and path.stat().st_size == 0
 
 
 def _raise_the_limit_on_open_files() -> None:

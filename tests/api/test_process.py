@@ -17,11 +17,12 @@ LEXICAL = {"sidecars": {"box": {"backend": "lexical", "probe_interval_s": 0.1}}}
 
 
 @asynccontextmanager
-async def process(config, folder, *flags):
+async def process(config, folder, *flags, **options):
     """Started and stopped off the loop, which is serving the test's container."""
     stack = ExitStack()
     try:
-        server = await asyncio.to_thread(stack.enter_context, served(config, folder, *flags))
+        serving = served(config, folder, *flags, **options)
+        server = await asyncio.to_thread(stack.enter_context, serving)
         async with AsyncClient(server.target) as server.client:
             yield server
     finally:
@@ -91,6 +92,20 @@ async def test_watch_follows_a_prompt_file(container, tmp_path):
         await until(lambda: app.events("config_reloaded"))
         await ask(app)
     assert container.requests[-1]["prompt"] == "Is it brief?"
+
+
+async def test_watch_keeps_the_judges_while_the_file_is_gone_or_empty(container, tmp_path):
+    def refused(cause):
+        return any(cause in event["cause"] for event in app.events("config_refused"))
+
+    async with process(config_for(container), tmp_path, "--watch", found=True) as app:
+        app.config_file.unlink()
+        await until(lambda: refused("No such file"))
+        app.config_file.touch()
+        await until(lambda: refused("is empty"))
+        assert (await ask(app)).outcome.passed
+        write_config(config_for(container), tmp_path)
+        await until(lambda: app.events("config_reloaded"))
 
 
 async def test_a_killed_backend_is_restarted_and_none_outlives_the_service(tmp_path):

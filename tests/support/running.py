@@ -85,15 +85,18 @@ def write_config(config, folder, name="judgesvc.yaml"):
 
 
 @contextmanager
-def served(config, folder, *flags, env=None, name="judgesvc"):
-    """A `judgesvc serve` process, once it listens. Give replicas in one folder their own names."""
+def served(config, folder, *flags, env=None, name="judgesvc", found=False):
+    """A `judgesvc serve` process, once it listens. Give replicas in one folder their own names.
+
+    With `found`, it is not told of its config, and finds it in its folder.
+    """
     config_file, log_file = (
         write_config(config, folder, f"{name}.yaml"),
         Path(folder, f"{name}.log"),
     )
     with log_file.open("w") as log:
         process = subprocess.Popen(
-            [*COMMAND, "serve", "--config", config_file, *flags],
+            [*COMMAND, "serve", *([] if found else ["--config", config_file]), *flags],
             cwd=folder,
             stderr=log,
             env=os.environ | (env or {}),
