@@ -48,6 +48,8 @@ monitoring:
   alertLabels: {team: evals}
   disabledAlerts: [JudgesvcSpendingNearCap]
   runbookUrl: https://docs.example.com/runbook
+ingress: {host: judges.example.com, className: nginx, tlsSecret: console, annotations: {note: "1"}}
+envFrom: [{secretRef: {name: variables}}]
 env: [{name: TZ, value: UTC}]
 volumes: [{name: scratch, emptyDir: {}}]
 volumeMounts: [{name: scratch, mountPath: /scratch}]

@@ -46,6 +46,21 @@ def test_the_chart_asks_for_the_image_of_this_release():
     assert pod_of(render({}))["spec"]["containers"][0]["image"] == f"judgesvc:{version}"
 
 
+def test_a_digest_pins_the_service_and_its_backends():
+    digest = "sha256:" + "0" * 64
+    spec = pod_of(render({"image": {"tag": "1", "digest": digest}}))["spec"]
+    images = {each["image"] for each in spec["containers"] + spec["initContainers"]}
+    assert images == {f"judgesvc:1@{digest}"}
+
+
+def test_the_ingress_leads_to_the_console_alone(everything):
+    (rule,) = everything["Ingress", "judgesvc"]["spec"]["rules"]
+    (path,) = rule["http"]["paths"]
+    service = path["backend"]["service"]
+    ports = everything["Service", service["name"]]["spec"]["ports"]
+    assert [p["targetPort"] for p in ports if p["name"] == service["port"]["name"]] == ["console"]
+
+
 REFUSALS = [
     ({"replicas": 2}, "several replicas cannot share SQLite"),
     ({"autoscaling": {"enabled": True}}, "several replicas cannot share SQLite"),
@@ -58,6 +73,8 @@ REFUSALS = [
     ({"tls": {"mutual": True}}, "needs tls.existingSecret"),
     ({"config": {"store": "sqlite:///a.db"}}, "config.store: the chart writes this key"),
     ({"config": {"access": {"open": True}}}, "config.access: the chart writes this key"),
+    ({"config": {"judges": {"a": {"prompt_file": "a.md"}}}}, "a.md is not in `files`"),
+    ({"ingress": {"host": "judges.example.com"}}, "name it in networkPolicy.consoleFrom"),
     ({"containers": {"locl": {}}}, "no such sidecar, only local"),
     (sidecar(WORDS, placement="sidecar"), "placement"),
     (sidecar(WORDS, replicas=2), "containers.a.replicas: needs placement: deployment"),

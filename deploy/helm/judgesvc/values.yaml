@@ -5,6 +5,8 @@ image:
   repository: judgesvc
   # Unset: the chart's appVersion.
   tag: ""
+  # sha256:…, which then decides instead of the tag.
+  digest: ""
   pullPolicy: IfNotPresent
   # Names of Secrets for a private registry.
   pullSecrets: []
@@ -83,6 +85,15 @@ service:
   type: ClusterIP
   annotations: {}
 
+# For the console. Also name the controller's pods in networkPolicy.consoleFrom.
+ingress:
+  # Unset: no Ingress.
+  host: ""
+  className: ""
+  annotations: {}
+  # The Secret with the host's certificate. Unset: the controller's default.
+  tlsSecret: ""
+
 # The service uses about one core at most, so add replicas rather than cores.
 resources:
   requests: {cpu: 500m, memory: 512Mi}
@@ -130,6 +141,7 @@ monitoring:
 
 # For the service's container.
 env: []
+envFrom: []
 volumeMounts: []
 
 # For every pod.

@@ -17,6 +17,13 @@ chart runs. The other templates start from this, so the refusals live here.
 {{- end -}}
 
 {{- $config := include "judgesvc.config" . | fromJson -}}
+{{- range $key, $judge := $config.judges -}}
+  {{- $file := $judge.prompt_file | default "" | toString -}}
+  {{- /* An absolute path, or one from a variable, may lead to a volume of the user's. */ -}}
+  {{- if and $file (not (regexMatch `^/|^\.\./|\$\{` $file)) (not (hasKey $.Values.files (clean $file))) -}}
+    {{- fail (printf "config.judges.%s.prompt_file: %s is not in `files`; add it there, under a name with no folder" $key $file) -}}
+  {{- end -}}
+{{- end -}}
 {{- range $key, $_ := .Values.containers -}}
   {{- if not (hasKey $config.sidecars $key) -}}
     {{- fail (printf "containers.%s: config.sidecars has no such sidecar, only %s" $key (keys $config.sidecars | sortAlpha | join ", ")) -}}

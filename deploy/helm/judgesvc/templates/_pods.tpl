@@ -5,7 +5,7 @@
 {{- end -}}
 
 {{- define "judgesvc.image" -}}
-{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}{{ with .Values.image.digest }}@{{ . }}{{ end }}
 {{- end -}}
 
 {{/* Takes the root and a component: `service`, or a sidecar's id. */}}

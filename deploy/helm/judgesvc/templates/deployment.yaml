@@ -61,6 +61,9 @@ spec:
             {{- range .Values.env }}
             - {{ toJson . }}
             {{- end }}
+          {{- with .Values.envFrom }}
+          envFrom: {{ toJson . }}
+          {{- end }}
           ports:
             - {name: grpc, containerPort: 50051}
             - {name: console, containerPort: 8080}
