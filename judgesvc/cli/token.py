@@ -61,6 +61,8 @@ async def create(
         f"Made token {reply.token.id} for the {kind} {reply.token.name}. It cannot be shown again."
         "\nEvery call to a service on this store needs a token."
     )
+    if not (where.target or where.config):
+        _warn_of_the_default_store()
 
 
 @command(app, name="list")
@@ -85,6 +87,17 @@ async def revoke(
         reply = await client.stub(AccessServiceStub).RevokeToken(request)
     await asyncio.sleep(SETTLE_S)
     _show(reply.tokens, form)
+
+
+def _warn_of_the_default_store() -> None:
+    """In the wrong folder, the command makes a new store, and a token that no service knows."""
+    from judgesvc.config.load import DEFAULT_FILE
+
+    if not DEFAULT_FILE.exists():
+        note(
+            f"There is no {DEFAULT_FILE} here, so the token is in this folder's judgesvc.db."
+            " For a service elsewhere, give --config or --target."
+        )
 
 
 def _role(name: str) -> Role:

@@ -4,6 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
+import structlog
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
@@ -13,12 +14,15 @@ from judgesvc.service.sidecar import Sidecar
 from judgesvc.store import Store, spending
 from judgesvc.transport.spending import Spending, today
 
+log = structlog.get_logger()
+
 
 class Fleet(Collector):
     def __init__(self, metrics: GradingMetrics) -> None:
         self.sidecars: Mapping[str, Sidecar] = {}
         self._metrics = metrics
         self._spending: defaultdict[str, Spending] = defaultdict(Spending)
+        self._capped: set[str] = set()
         self._retiring: dict[Sidecar, asyncio.Task[None]] = {}
 
     async def prepare(self, config: Config, start: Iterable[str]) -> Mapping[str, Sidecar]:
@@ -59,6 +63,7 @@ class Fleet(Collector):
 
     async def share_spending(self, store: Store) -> None:
         """Add what we spent to the day's totals, and learn what other replicas did."""
+        self._report_caps()
         for name, sidecar in self.sidecars.items():
             day, amount = today(), sidecar.spending.unshared
             if amount or sidecar.config.daily_cap:
@@ -80,6 +85,19 @@ class Fleet(Collector):
                 if gauge in values:
                     family.add_metric([name], values[gauge])
             yield family
+
+    def _report_caps(self) -> None:
+        """Callers see only `rate_limited`, as from a provider, so the log tells the two apart."""
+        capped = {name for name, sidecar in self.sidecars.items() if sidecar.spending.is_capped}
+        for name in capped - self._capped:
+            log.warning(
+                "daily_cap_reached",
+                sidecar=name,
+                spent=round(self._spending[name].total, 6),
+                daily_cap=self._spending[name].cap,
+                advice="its calls fault until midnight UTC, or until you raise daily_cap",
+            )
+        self._capped = capped
 
     async def _retire(self, sidecar: Sidecar, quiet_s: float) -> None:
         asked = None

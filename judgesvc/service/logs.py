@@ -27,6 +27,10 @@ def _without_exception_text(_: object, __: str, event: EventDict) -> EventDict:
     return {**event, **describe(error)} if error else event
 
 
+def _headline_first(_: object, __: str, event: EventDict) -> EventDict:
+    return {key: event[key] for key in ("time", "level", "event") if key in event} | dict(event)
+
+
 class _LibraryLogs(logging.Handler):
     """Libraries put their data in a record's arguments and later lines, so those are dropped."""
 
@@ -54,6 +58,7 @@ def configure_logging(config: LogConfig, for_a_command: bool = False) -> None:
     text = structlog.dev.ConsoleRenderer(
         colors=sys.stderr.isatty(), pad_event_to=0, pad_level=False, timestamp_key="time"
     )
+    processors.append(_headline_first)
     structlog.configure(
         processors=[*processors, text if as_text else structlog.processors.JSONRenderer()],
         wrapper_class=structlog.make_filtering_bound_logger(level),

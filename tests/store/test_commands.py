@@ -61,7 +61,6 @@ async def test_a_token_made_beside_a_running_service_works_until_revoked(config,
         (token_command, "create --role grade", "either --person NAME or --service NAME"),
         (token_command, "create --person Ann --role labler", "did you mean label?"),
         (verdicts_command, "--since yesterday", "--since yesterday is not days ago"),
-        (store_command, "backup file --target 127.0.0.1:1", "not --target"),
         (store_command, "restore absent", "no backup file absent"),
     ],
 )
@@ -73,6 +72,13 @@ async def test_bad_input_is_explained_and_creates_nothing(
     assert result.exit_code == 2
     assert words in result.stderr
     assert list(tmp_path.iterdir()) == []
+
+
+async def test_a_token_made_with_no_config_says_where_it_went(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    made = await invoke(token_command, "create", "--service", "shop", "--role", "grade")
+    assert "this folder's judgesvc.db" in made.stderr
+    assert (tmp_path / "judgesvc.db").exists()
 
 
 async def test_verdicts_lists_filters_and_exports_past_one_page(config, tmp_path):

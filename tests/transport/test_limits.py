@@ -1,6 +1,8 @@
 import asyncio
 import time
 
+from structlog.testing import capture_logs
+
 from judgesvc.client import Fault
 from judgesvc.transport import batcher
 from judgesvc.transport.gate import Gate
@@ -87,6 +89,17 @@ async def test_the_daily_cap_stops_calls_and_outlives_a_restart(container, tmp_p
         assert (await ask(app)).outcome == capped
         assert round((await app.metrics())("judgesvc_sidecar_spent_today"), 6) == 1.2
     assert len(container.requests) == 3
+
+
+async def test_reaching_the_daily_cap_is_logged_once(container, tmp_path):
+    container.judge = lambda *_: {"score": 1, "usage": {"input_tokens": 10**6, "output_tokens": 0}}
+    price = {"input_per_million": 2, "output_per_million": 2}
+    async with running(config_for(container, price=price, daily_cap=1), tmp_path) as app:
+        with capture_logs() as logs:
+            await ask(app)
+            for _ in range(2):
+                await app.service.fleet.share_spending(app.service.runtime.store)
+    assert [line["daily_cap"] for line in logs if line["event"] == "daily_cap_reached"] == [1]
 
 
 async def test_live_calls_go_first_and_find_places_kept_for_them():
