@@ -129,7 +129,8 @@ class LedgerServicer(Servicer):
     async def ExportLabels(
         self, request: pb.ExportLabelsRequest, caller: Principal
     ) -> pb.ExportLabelsResponse:
-        page = await self.service.ledger.export(caller, from_message(Selection, request.selection))
+        wanted = from_message(Selection, request.selection)
+        page = await self.service.ledger.export(caller, wanted, request.label_set)
         reply, size = pb.ExportLabelsResponse(), 0
         for label in page:
             reply.labels.append(to_message(pb.ExportedLabel, label))

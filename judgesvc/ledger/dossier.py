@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from judgesvc.core.errors import Conflict, NotFound
 from judgesvc.ledger import acceptance, tasks
@@ -38,6 +39,12 @@ class Dossier(Struct, frozen=True):
     def decision(self) -> Decision | None:
         wanted = self.receipt and self.receipt.record.decision_digest
         return next((e.record for e in only(Decision, self.entries) if e.digest == wanted), None)
+
+    def as_of(self, receipt: str) -> "Dossier":
+        for entry in only(LabelReceipt, self.entries):
+            if entry.digest == receipt:
+                return replace(self, receipt=entry)
+        raise Conflict(f"a released label's receipt is gone from the database; {RUN_VERIFY}")
 
 
 def dossiers(journal: Journal, of_tasks: Sequence[Task]) -> Iterator[Dossier]:

@@ -2,7 +2,7 @@
 
 import operator
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
 from msgspec import Struct
@@ -24,6 +24,7 @@ from judgesvc.store.tables.ledger import tasks as task_table
 VALID_SPANS = 0.995
 NAMED_ITEMS = 5
 
+_COMPARISONS = {"≥": operator.ge, "≤": operator.le, "<": operator.lt}
 _ADVICE = {
     GateName.ALPHA: "clarify the rubric in a new generation, and label afresh",
     GateName.WEIGHTED_KAPPA: "clarify how neighbouring levels differ in a new generation",
@@ -42,9 +43,14 @@ _IF_UNDEFINED = {
     GateName.CLASS_AGREEMENT: "no item with two labels has this class; label some that do",
     GateName.SPANS_VALID: "no evidence has been marked yet",
     GateName.REVIEWS_REPRODUCED: (
-        "once the batch is labelled, an adjudicator who did not decide these items reviews a sample"
+        "once the batch is labelled, have an adjudicator do the reviews on the Adjudicate page"
     ),
 }
+_ALL_DISPUTED = (
+    "every item of this class was adjudicated, and nobody reviews their own ruling; "
+    "have a second adjudicator do the reviews"
+)
+_TAG_EVERYWHERE = "everyone gave one tag to every item, so it has no α; add items that lack it"
 
 
 class Gate(Struct, frozen=True):
@@ -162,14 +168,16 @@ def _gate(
     name: GateName,
     have: Fraction | None,
     need: float,
-    holds: Callable[[Fraction, Fraction], bool] = operator.ge,
     label: str | None = None,
     at_fault: Sequence[Dossier] = (),
+    if_undefined: str = "",
 ) -> Gate:
+    holds = _COMPARISONS[name.sign]
     if have is not None and holds(have, Fraction(str(need))):
         return Gate(name, True, need, float(have), label)
     named = tuple(each.task.item_id for each in at_fault[:NAMED_ITEMS])
-    advice = _IF_UNDEFINED.get(name, "import items first") if have is None else _ADVICE[name]
+    if_undefined = if_undefined or _IF_UNDEFINED.get(name, "import items first")
+    advice = if_undefined if have is None else _ADVICE[name]
     return Gate(name, False, need, as_float(have), label, advice, named)
 
 
@@ -178,7 +186,9 @@ def _share(part: int, whole: int) -> Fraction | None:
 
 
 def _agreement_gates(rubric: Rubric, measured: Figures, tallies: _Tallies) -> Iterator[Gate]:
-    yield _gate(GateName.ALPHA, measured.alpha, rubric.gates.alpha)
+    tagged = rubric.label_type is LabelType.MULTILABEL and any(c.n for c in measured.classes)
+    why = _TAG_EVERYWHERE if tagged else ""
+    yield _gate(GateName.ALPHA, measured.alpha, rubric.gates.alpha, if_undefined=why)
     if rubric.gates.weighted_kappa is not None:
         yield _gate(GateName.WEIGHTED_KAPPA, measured.weighted_kappa, rubric.gates.weighted_kappa)
     for each in measured.classes:
@@ -191,13 +201,14 @@ def _class_gates(rubric: Rubric, measured: ClassFigures, tallies: _Tallies) -> I
     yield _gate(GateName.CLASS_AGREEMENT, measured.agreement, targets.class_agreement, label=label)
     if tallies.answers[label]:
         share = _share(tallies.abstentions[label], tallies.answers[label])
-        yield _gate(GateName.CLASS_ABSTENTION, share, targets.max_abstention, operator.le, label)
+        yield _gate(GateName.CLASS_ABSTENTION, share, targets.max_abstention, label=label)
     if tallies.accepted[label]:
         # A team's only adjudicator can review what the rule accepted, but not their own rulings.
         sample = min(targets.reviews_per_class, tallies.by_rule[label])
         reviewed = tallies.reviewed[label] if tallies.reviewed[label] >= sample else 0
         share = _share(tallies.reproduced[label], reviewed)
-        yield _gate(GateName.REVIEWS_REPRODUCED, share, targets.reproduced, label=label)
+        why = "" if tallies.by_rule[label] else _ALL_DISPUTED
+        yield _gate(GateName.REVIEWS_REPRODUCED, share, targets.reproduced, label, if_undefined=why)
 
 
 def _process_gates(
@@ -217,10 +228,10 @@ def _process_gates(
         if each.task.awaits_decision or (each.receipt and each.accepted is None)
     ]
     share, cap = _share(len(unresolved), len(files)), rubric.gates.max_unresolved
-    yield _gate(GateName.UNRESOLVED_DISPUTES, share, cap, operator.lt, at_fault=unresolved)
+    yield _gate(GateName.UNRESOLVED_DISPUTES, share, cap, at_fault=unresolved)
 
     leaked = [each for each in files if any(getattr(e.record, "leak", None) for e in each.entries)]
-    yield _gate(GateName.NO_LEAK, Fraction(len(leaked)), 0, operator.le, at_fault=leaked)
+    yield _gate(GateName.NO_LEAK, Fraction(len(leaked)), 0, at_fault=leaked)
 
     bare = _without_receipts(connection, rubric, files)
     yield _gate(GateName.RECEIPTS, _share(len(files) - len(bare), len(files)), 1, at_fault=bare)

@@ -33,11 +33,6 @@ class Issued(Struct, frozen=True):
     revoked: bool
 
 
-def has_gold(rubric: Rubric) -> bool:
-    """Whether its labels say anything about a judge: a winner, a level, or pass and fail."""
-    return rubric.label_type is LabelType.PAIRWISE or bool(rubric.passing)
-
-
 def new_gold(journal: Journal) -> Iterator[Gold]:
     """What this transaction made gold. A generation on trial makes none until it is active."""
     receipts = only(LabelReceipt, journal.appended)
@@ -49,13 +44,13 @@ def new_gold(journal: Journal) -> Iterator[Gold]:
     settled = [tasks.locked(journal.connection, entry.subject) for entry in receipts]
     settled = [task for task in settled if _has_the_last_word(journal, task, known)]
     settled += [t for each in activated for t in dossier.open_under(journal, each) if t.receipt]
-    yield from _gold_of(journal, [t for t in settled if has_gold(known[t.rubric].rubric)], known)
+    yield from _gold_of(journal, [t for t in settled if known[t.rubric].rubric.has_gold], known)
 
 
 def all_gold(journal: Journal) -> Iterator[Issued]:
     """The gold of every receipt, superseded ones too."""
     known = rubrics.catalogue(journal)
-    giving = [key for key, each in known.items() if each.was_active and has_gold(each.rubric)]
+    giving = [key for key, each in known.items() if each.was_active and each.rubric.has_gold]
     c = task_table.c
     settled = tasks.matching(journal.connection, c.rubric.in_(giving), c.receipt.is_not(None))
     items = dossier.item_records(journal, settled)

@@ -1,14 +1,14 @@
-"""What a lead may look at: progress, lists of items, one item's whole history, and exports."""
+"""What a lead may look at: lists of items, one item's whole history, and exports."""
 
-from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import func, select
+from msgspec.structs import replace
+from sqlalchemy import select
 
-from judgesvc.core.errors import Denied, InvalidInput
+from judgesvc.core.errors import Denied, InvalidInput, NotFound, nearest_hint
 from judgesvc.core.item import Item
 from judgesvc.ledger import dossier, label_sets, rubrics, tasks
 from judgesvc.ledger.blinding import with_quotes
@@ -27,13 +27,10 @@ from judgesvc.ledger.records import (
 )
 from judgesvc.ledger.tasks import Task
 from judgesvc.ledger.views import (
-    BatchSummary,
     HistoryEvent,
     ItemHistory,
     ItemSummary,
-    Overview,
     Provenance,
-    RubricSummary,
     ShownField,
     TaskHistory,
 )
@@ -69,32 +66,6 @@ class ExportedLabel(Struct, frozen=True):
     receipt: str
 
 
-def overview(journal: Journal) -> Overview:
-    known = rubrics.catalogue(journal)
-    groups = (_t.rubric, _t.batch, _t.state, _t.closure)
-    states: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
-    closed: Counter[tuple[str, str]] = Counter()
-    counts = select(*groups, func.count()).group_by(*groups).order_by(func.min(_t.position))
-    for rubric, batch, state, closure, count in journal.connection.execute(counts):
-        states[rubric, batch][state] += 0 if closure else count
-        closed[rubric, batch] += count if closure else 0
-    return Overview(
-        tuple(RubricSummary(key, each.stage, each.digest) for key, each in known.items()),
-        tuple(
-            BatchSummary(
-                rubric,
-                known[rubric].stage,
-                batch,
-                tally.total(),
-                {state.value: tally[state] for state in TaskState},
-                closed[rubric, batch],
-            )
-            for (rubric, batch), tally in states.items()
-        ),
-        tuple(label_sets.all_sets(journal)),
-    )
-
-
 class _Screen:
     """What must stay hidden even from a lead, who as a person may label and adjudicate too."""
 
@@ -122,7 +93,11 @@ def _page(journal: Journal, wanted: Selection, *more: Any) -> list[tuple[Task, s
         reference = rubrics.resolve(rubrics.catalogue(journal), wanted.rubric).rubric.reference
         query = query.where(_t.rubric == reference)
     if wanted.batch:
+        batches = query.with_only_columns(_t.batch)
         query = query.where(_t.batch == wanted.batch)
+        if not wanted.after and journal.connection.execute(query.limit(1)).first() is None:
+            hint = nearest_hint(wanted.batch, list(journal.connection.scalars(batches.distinct())))
+            raise NotFound(f"there is no such batch; {hint}")
     if wanted.state:
         query = query.where(_t.state == wanted.state)
     query = query.where(_t.position > wanted.after, *more).order_by(_t.position).limit(wanted.limit)
@@ -149,11 +124,12 @@ def list_items(journal: Journal, viewer: Person | None, wanted: Selection) -> li
     ]
 
 
-def export(journal: Journal, viewer: Person | None, wanted: Selection) -> list[ExportedLabel]:
-    """A page of the decided items of one rubric generation, under pseudonyms."""
-    reference = rubrics.resolve(rubrics.catalogue(journal), wanted.rubric).rubric.reference
-    decided = (_t.rubric == reference, _t.receipt.is_not(None), _t.closure.is_(None))
-    page = [task for task, _ in _page(journal, wanted, *decided)]
+def export(
+    journal: Journal, viewer: Person | None, wanted: Selection, label_set: str = ""
+) -> list[ExportedLabel]:
+    """A page of a released set, or else of one rubric generation's decided items."""
+    files = _released(journal, wanted, label_set) if label_set else _decided(journal, wanted)
+    page = [each.task for each in files]
     if _Screen(journal, viewer, [task.item_id for task in page]).could_label:
         raise Denied("you could still be asked to label some of these; export with a service token")
     records = dossier.item_records(journal, page)
@@ -166,10 +142,33 @@ def export(journal: Journal, viewer: Person | None, wanted: Selection) -> list[E
             item=content.item if (content := contents.get(each.task.item_digest)) else None,
             label=None if each.accepted is None else "+".join(each.accepted),
             annotators={person: "+".join(labels) for person, labels in each.votes.items()},
-            receipt=each.task.receipt or "",
+            receipt=each.receipt.digest if each.receipt else "",
         )
-        for each in dossier.dossiers(journal, page)
+        for each in files
     ]
+
+
+def _decided(journal: Journal, wanted: Selection) -> list[Dossier]:
+    reference = rubrics.resolve(rubrics.catalogue(journal), wanted.rubric).rubric.reference
+    decided = (_t.rubric == reference, _t.receipt.is_not(None), _t.closure.is_(None))
+    return list(dossier.dossiers(journal, [task for task, _ in _page(journal, wanted, *decided)]))
+
+
+def _released(journal: Journal, wanted: Selection, label_set: str) -> list[Dossier]:
+    """Each with the receipt that was released, even if an appeal has since superseded it."""
+    found = label_sets.usable(journal, label_set)
+    if wanted.rubric not in ("", found.rubric, found.rubric.partition("@")[0]):
+        raise InvalidInput(f"that label set is of {found.rubric}; leave the rubric out")
+    receipts = label_sets.members(journal, found.root)
+    wanted = replace(wanted, rubric=found.rubric)
+    # An empty page would end the export, so read on past items that are not in the set.
+    while page := [task for task, _ in _page(journal, wanted, _t.receipt.is_not(None))]:
+        if members := [task for task in page if task.id in receipts]:
+            return [
+                each.as_of(receipts[each.task.id]) for each in dossier.dossiers(journal, members)
+            ]
+        wanted = replace(wanted, after=page[-1].position)
+    return []
 
 
 def item_history(journal: Journal, viewer: Person | None, wanted: str) -> ItemHistory:

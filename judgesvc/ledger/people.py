@@ -92,6 +92,8 @@ def describe(
         person.id,
         person.team if team is None else name_key(team),
         person.qualifications if qualifications is None else tuple(sorted(set(qualifications))),
+        person.labelled,
+        person.ruled,
     )
     journal.connection.execute(
         update(people)
@@ -108,7 +110,7 @@ def describe(
 def members(connection: Connection) -> list[Member]:
     query = select(people).where(people.c.name.is_not(None)).order_by(people.c.name)
     return [
-        Member(row.name, row.id, row.team, _person(row).qualifications)
+        Member(row.name, row.id, row.team, _person(row).qualifications, row.labelled, row.ruled)
         for row in connection.execute(query)
     ]
 

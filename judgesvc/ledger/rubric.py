@@ -21,6 +21,12 @@ _REFERENCE = re.compile(r"\w[\w.-]{0,99}@[1-9][0-9]{0,5}")
 _PASSING = frozenset({"pass", "yes", "true", "correct"})
 _FIELD_NAMES = {"reference": "references", "contexts": "context"}
 _TOKENS = ("labelType", "evidenceSpan", "agreementRule")
+_EXAMPLES = {
+    "schema": "`schema: labelingRubric.v1`",
+    "rubric": "`rubric: NAME@1`",
+    "labelType": f"`labelType`, one of {', '.join(LabelType)}",
+    "labels": "`labels`, such as [pass, fail]",
+}
 _RULE_TYPES = {
     AgreementRule.ADJACENT_LOWER: LabelType.ORDINAL,
     AgreementRule.OVERLAP: LabelType.MULTILABEL,
@@ -157,6 +163,11 @@ class Rubric(_Part):
             return frozenset(self.classes[-1:])
         return frozenset(name for name in self.classes if name.casefold() in _PASSING)
 
+    @property
+    def has_gold(self) -> bool:
+        """Whether its labels say anything about a judge: a winner, a level, or pass and fail."""
+        return self.label_type is LabelType.PAIRWISE or bool(self.passing)
+
     def checked_labels(self, given: Sequence[str]) -> tuple[str, ...]:
         """An answer in the rubric's own spelling and order."""
         chosen = {pick("label", name, self.classes) for name in given}
@@ -197,7 +208,13 @@ def parse_rubric(text: str) -> Rubric:
             "or is nested too deeply"
         ) from None
     except ValidationError as error:
-        first = error.errors(include_input=False)[0]
+        problems = error.errors(include_input=False)
+        first = problems[0]
+        if first["type"] == "missing":
+            missing = (p["loc"] for p in problems if p["type"] == "missing")
+            keys = (".".join(map(str, place)) for place in missing)
+            wanted = "; ".join(_EXAMPLES.get(key, key) for key in keys)
+            raise InvalidInput(f"the rubric lacks {wanted}") from None
         place = ".".join(map(str, first["loc"]))
         message = first["msg"].removeprefix("Value error, ")
         raise InvalidInput(f"the rubric{place and ' at '}{place}: {message}") from None

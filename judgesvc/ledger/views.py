@@ -115,6 +115,8 @@ class Member(Struct, frozen=True):
     pseudonym: str
     team: str
     qualifications: tuple[str, ...]
+    labelled: int
+    adjudicated: int
 
 
 class Imported(Struct, frozen=True):
@@ -143,6 +145,7 @@ class BatchSummary(Struct, frozen=True):
     items: int
     states: Mapping[str, int]
     closed: int
+    labels_to_go: int
 
 
 class LabelSet(Struct, frozen=True):

@@ -105,6 +105,13 @@ class GateName(StrEnum):
     NO_LEAK = "no_leak"
     RECEIPTS = "receipts"
 
+    @property
+    def sign(self) -> str:
+        """How a figure must stand to this gate's target."""
+        if self is GateName.UNRESOLVED_DISPUTES:
+            return "<"
+        return "≤" if self in (GateName.CLASS_ABSTENTION, GateName.NO_LEAK) else "≥"
+
 
 class HistoryKind(StrEnum):
     LABEL = "label"

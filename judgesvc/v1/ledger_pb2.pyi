@@ -1285,6 +1285,7 @@ class BatchSummary(_message.Message):
     ITEMS_FIELD_NUMBER: _builtins.int
     STATES_FIELD_NUMBER: _builtins.int
     CLOSED_FIELD_NUMBER: _builtins.int
+    LABELS_TO_GO_FIELD_NUMBER: _builtins.int
     rubric: _builtins.str
     """The `name@generation`."""
     stage: Global___RubricStage.ValueType
@@ -1295,6 +1296,8 @@ class BatchSummary(_message.Message):
     """Not counting the closed ones."""
     closed: _builtins.int
     """Items that were edited, reassigned, erased or revoked."""
+    labels_to_go: _builtins.int
+    """The blind answers that its items still need."""
     @_builtins.property
     def states(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
         """The items by state, such as `DISPUTED`."""
@@ -1308,10 +1311,11 @@ class BatchSummary(_message.Message):
         items: _builtins.int = ...,
         states: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
         closed: _builtins.int = ...,
+        labels_to_go: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "closed", b"closed", "items", b"items", "rubric", b"rubric", "stage", b"stage", "states", b"states"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "closed", b"closed", "items", b"items", "labels_to_go", b"labels_to_go", "rubric", b"rubric", "stage", b"stage", "states", b"states"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -2786,6 +2790,9 @@ class ExportLabelsRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     SELECTION_FIELD_NUMBER: _builtins.int
+    LABEL_SET_FIELD_NUMBER: _builtins.int
+    label_set: _builtins.str
+    """An alias or a root: that set's labels as they were released, whatever was decided since."""
     @_builtins.property
     def selection(self) -> Global___ItemSelection:
         """With no rubric, the only one."""
@@ -2794,10 +2801,11 @@ class ExportLabelsRequest(_message.Message):
         self,
         *,
         selection: Global___ItemSelection | None = ...,
+        label_set: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["selection", b"selection"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["selection", b"selection"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["label_set", b"label_set", "selection", b"selection"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -3158,12 +3166,18 @@ class LedgerPerson(_message.Message):
     PSEUDONYM_FIELD_NUMBER: _builtins.int
     TEAM_FIELD_NUMBER: _builtins.int
     QUALIFICATIONS_FIELD_NUMBER: _builtins.int
+    LABELLED_FIELD_NUMBER: _builtins.int
+    ADJUDICATED_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """As on their tokens, in lower case."""
     pseudonym: _builtins.str
     """How records and exports name them."""
     team: _builtins.str
     """Empty if they have none."""
+    labelled: _builtins.int
+    """The blind answers that they gave, abstentions included."""
+    adjudicated: _builtins.int
+    """The disputes, appeals and reviews that they decided."""
     @_builtins.property
     def qualifications(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Sorted."""
@@ -3175,10 +3189,12 @@ class LedgerPerson(_message.Message):
         pseudonym: _builtins.str = ...,
         team: _builtins.str = ...,
         qualifications: _abc.Iterable[_builtins.str] | None = ...,
+        labelled: _builtins.int = ...,
+        adjudicated: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "pseudonym", b"pseudonym", "qualifications", b"qualifications", "team", b"team"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["adjudicated", b"adjudicated", "labelled", b"labelled", "name", b"name", "pseudonym", b"pseudonym", "qualifications", b"qualifications", "team", b"team"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

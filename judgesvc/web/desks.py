@@ -18,8 +18,8 @@ from judgesvc.web.visit import ADJUDICATE, LABEL, Visit, signed_in
 
 T = TypeVar("T")
 
-# One for each of a rubric's 64 labels. The page keeps e, n and x for itself.
-_KEYS = [key for key in f"1234567890{ascii_lowercase}{ascii_uppercase},.;=-" if key not in "enx"]
+# One for each of a rubric's 64 labels. The page keeps e, n, x and - for itself.
+_KEYS = [key for key in f"1234567890{ascii_lowercase}{ascii_uppercase},.;=[" if key not in "enx"]
 _ID = "{id:[0-9a-f]{32}}"
 
 routes = web.RouteTableDef()

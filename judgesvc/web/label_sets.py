@@ -20,7 +20,9 @@ routes = web.RouteTableDef()
 @signed_in(LABEL_SETS)
 async def overview(visit: Visit) -> web.Response:
     found = await visit.service.ledger.overview(visit.caller)
-    return visit.page("label_sets.html", overview=found, released=visit.query("released"))
+    people = await visit.service.ledger.members(visit.caller) if visit.is_lead else []
+    released = visit.query("released")
+    return visit.page("label_sets.html", overview=found, people=people, released=released)
 
 
 @routes.get(GATES.path)

@@ -50,20 +50,11 @@ GATES = {
     GateName.NO_LEAK: "Reported leaks",
     GateName.RECEIPTS: "Labels with a receipt",
 }
-_CEILINGS = {
-    GateName.CLASS_ABSTENTION: "≤",
-    GateName.UNRESOLVED_DISPUTES: "<",
-    GateName.NO_LEAK: "≤",
-}
 _NOT_SHARES = {GateName.ALPHA: ".3f", GateName.WEIGHTED_KAPPA: ".3f", GateName.NO_LEAK: ",.0f"}
 
 
 def tone(token: str) -> str:
     return _TONE_OF.get(token, "plain")
-
-
-def gate_sign(gate: Gate) -> str:
-    return _CEILINGS.get(gate.name, "≥")
 
 
 def gate_form(gate: Gate) -> str:

@@ -124,7 +124,8 @@ async def test_three_people_take_a_file_to_a_released_label_set(server, browse, 
     await lead.get_by_role("button", name="Release 7 labels").click()
     await expect(lead.get_by_role("status")).to_contain_text("Released 7 labels")
     (released,) = (await server.service.ledger.overview(OPERATOR)).label_sets
-    await expect(lead.get_by_role("table")).to_contain_text(released.root[:12])
+    await expect(lead.get_by_label("Released sets")).to_contain_text(released.root[:12])
+    await expect(lead.get_by_role("row", name="labeler-1")).to_contain_text("7")
     await lead.get_by_label("An item's id").fill("case-6")
     await press(lead, "Enter")
     kinds = ["label", "label", "referral", "decision", "receipt"]
@@ -225,19 +226,25 @@ async def test_a_pair_and_a_multilabel_item_take_their_own_keys(server, browse):
     assert given.labels == ("A" if shown_first == "first" else "B",)
 
     tags = {"rubric": "tags@1", "labelType": "multilabel", "labels": ["rude", "long", "wrong"]}
-    await queue(server, {"output": "tagged"}, **tags, reasonCodes=["tone"], first=1)
+    await queue(server, "tagged", "clean", **tags, reasonCodes=["tone"], first=1)
     await press(page, "Enter")
     await expect(page.locator(OUTPUT)).to_have_text("tagged")
+    await expect(page.locator("#new-rubric")).to_contain_text("another rubric, tags@1")
+    await expect(page.locator("#new-rubric")).to_be_visible()
     await press(page, "x", "1", "2", "3", "2", "Enter")
     await expect(page.get_by_label("Reason")).to_be_focused()
     await press(page, "ArrowDown", "Control+Enter")
     await done(page, 2)
     (given,) = await events(server, "n1", "label")
     assert (given.labels, given.reason_code) == (("rude", "wrong"), "tone")
+    await expect(page.locator("#new-rubric")).to_be_hidden()
+    await press(page, "1", "-", "Enter", "ArrowDown", "Control+Enter")
+    await done(page, 3)
+    assert [given.labels for given in await events(server, "n2", "label")] == [()]
 
 
 async def test_a_phone_fits_every_page_and_marks_by_touch(server, browse):
-    await queue(server, "A fee applies. " + "w" * 200, labels=["pass", "f" * 100])
+    await queue(server, "A fee applies. " + "w" * 200, labels=["pass", "f" * 100], task="True?")
     phone = {"viewport": {"width": 340, "height": 700}, "has_touch": True}
     page = await browse(await token_for(server, "lead-" + "1" * 60, "admin"), **phone)
     overflow = "document.documentElement.scrollWidth - innerWidth"
@@ -247,6 +254,7 @@ async def test_a_phone_fits_every_page_and_marks_by_touch(server, browse):
     await expect(page.get_by_role("button", name="Start")).to_be_visible()
     assert (await server.service.ledger.overview(OPERATOR)).batches[0].states["UNASSIGNED"] == 1
     await page.get_by_role("button", name="Start").tap()
+    await expect(page.locator(".question")).to_be_in_viewport()
     await page.get_by_role("radio", name="pass").tap()
     assert await page.evaluate(overflow) <= 0
     select = "e => getSelection().setBaseAndExtent(e.firstChild, 2, e.firstChild, 6)"

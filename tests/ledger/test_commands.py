@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 from judgesvc.cli.main import app as main
 from judgesvc.v1 import ledger_pb2 as pb
 from judgesvc.v1.ledger_pb2_grpc import LedgerServiceStub
-from tests.ledger.team import ONE, SECOND_ARBITER, Team, rubric, settings
+from tests.ledger.team import ONE, SECOND_ARBITER, TWO, Team, rubric, settings
 from tests.support.needs import ROOT
 from tests.support.running import run_cli, running, served, until
 
@@ -31,6 +31,8 @@ def test_colleagues_are_labelling_after_three_commands(tmp_path):
     invited = run_cli("ledger", "invite", "labeler-1", "labeler-2", cwd=tmp_path)
     tokens = [word for word in invited.stdout.split() if word.startswith("jsvc_")]
     assert len(tokens) == 2
+    assert "http://127.0.0.1:9464" in invited.stderr
+    assert "Only this computer" in invited.stderr
     with served({"limits": {"drain_delay_s": 0}}, tmp_path) as server:
         for token in tokens:
             with grpc.insecure_channel(server.target) as channel:
@@ -100,6 +102,52 @@ async def test_a_batch_goes_from_import_to_a_released_and_revoked_set(team):
     assert (await team.run("verify")).stdout.startswith("Intact")
     await team.sql("UPDATE labels SET value = 'x' WHERE seq = 2")
     assert "seq 2" in (await team.run("verify", 1)).stdout
+
+
+async def test_a_set_is_exported_as_it_was_released(team, monkeypatch):
+    monkeypatch.setattr("judgesvc.cli.ledger.browse.PAGE", 2)
+    await team.run(IMPORT)
+    await team.release()
+    await team.run("revoke q2 q3 --reason leaked_item --note public")
+    assert "revoked evidence" in (await team.run("export --label-set answers", 2)).stderr
+    await team.release()
+    released = await team.json("export --label-set answers")
+    assert [row["id"] for row in released] == ["q0", "q1", "q4", "q5"]
+
+    await team.run("appeal q1 --reason again")
+    await team.decide(await team.case(SECOND_ARBITER), "pass", name=SECOND_ARBITER)
+    await team.add({"later": "good"})
+    await team.label_all()
+    assert [row["label"] for row in await team.json("export")].count("pass") == 4
+    assert await team.json("export --label-set answers") == released
+    assert "is of answers@1" in (await team.run("export other --label-set answers", 2)).stderr
+
+
+async def test_a_lead_sees_who_has_labelled_and_what_is_left(team):
+    await team.run(IMPORT)
+    await team.label(ONE, "pass", leak="model")
+    await team.label_all(ONE)
+    await team.claim(TWO)
+    assert (await team.json("status"))["batches"][0]["labels_to_go"] == 6
+    done = {each["name"]: each["labelled"] for each in await team.json("people")}
+    assert done == {ONE: 6, TWO: 0}
+    assert "leak: model" in (await team.run("history q0")).stdout
+    assert "< 0.05" in (await team.run("gate", 1)).stdout
+
+
+@pytest.mark.parametrize("listing", ["items", "export"])
+async def test_a_misspelt_batch_is_not_an_empty_one(team, listing):
+    await team.run(IMPORT)
+    assert "items" in (await team.run(f"{listing} --batch itmes", 2)).stderr
+    result = await team.run(f"{listing} --batch items")
+    assert ("No item is decided" in result.stderr) == (listing == "export")
+
+
+async def test_labels_that_can_validate_no_judge_are_pointed_out_at_import(team):
+    Path("rubric.yaml").write_text(rubric(labels=["good", "bad"]))
+    assert "passLabels" in (await team.run(IMPORT)).stderr
+    Path("rubric.yaml").write_text(rubric(2, labels=["good", "bad"], passLabels=["good"]))
+    assert "passLabels" not in (await team.run(IMPORT)).stderr
 
 
 @pytest.mark.parametrize("form", ["jsonl", "csv"])

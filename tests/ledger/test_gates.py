@@ -123,3 +123,14 @@ async def test_one_abstention_is_settled_by_the_adjudicator(team):
     await team.label_all(TWO)
     assert (await team.states())[0] == "ABSTAINED"
     assert (await team.release()).size == 6
+
+
+async def test_an_undefined_figure_names_its_own_cause(team):
+    await team.begin(mixed(2), labelType="multilabel", labels=["rude", "long"])
+    for _ in range(2):
+        await team.label(ONE, "rude")
+        await team.label(TWO, "rude", "long")
+    await team.decide_all(by=lambda case: "rude")
+    advice = {gate.name: gate.advice for gate in (await team.ledger.gate(OPERATOR)).gates}
+    assert "one tag to every item" in advice["alpha"]
+    assert "second adjudicator" in advice["reviews_reproduced"]

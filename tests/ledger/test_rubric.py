@@ -34,6 +34,7 @@ def test_a_file_saved_on_windows_is_the_same_rubric(tmp_path, encoding):
     ("text", "why"),
     [
         ("", "mapping of keys"),
+        ("rubric: r@1\nlabels: [a, b]", "lacks `schema: labelingRubric.v1`; `labelType`, one of"),
         (SHORTEST + "evidenceSpans: required", "evidenceSpans is not a key.*evidenceSpan"),
         (SHORTEST + "gates: {alpha: 1.5}", "at gates.alpha"),
         (SHORTEST + "gates: {alpha: .nan}", "at gates.alpha"),

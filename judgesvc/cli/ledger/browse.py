@@ -58,7 +58,11 @@ async def status(where: Where, form: FormatOption = Format.TABLE) -> None:
         batch | {name: sum(batch["states"][s] for s in of) for name, of in STAGES_OF_WORK.items()}
         for batch in overview["batches"]
     ]
-    rows(batches, form, ("rubric", "stage", "batch", "items", *STAGES_OF_WORK, "closed"))
+    rows(
+        batches,
+        form,
+        ("rubric", "stage", "batch", "items", *STAGES_OF_WORK, "closed", "labels_to_go"),
+    )
     if not batches:
         note("The ledger is empty. Start with `judgesvc ledger import FILE --rubric FILE`.")
 
@@ -94,6 +98,12 @@ async def export(
     where: Where,
     rubric: RubricArgument = "",
     batch: BatchOption = "",
+    label_set: Annotated[
+        str,
+        typer.Option(
+            metavar="SET", show_default=False, help="An alias or root: its labels as released."
+        ),
+    ] = "",
     form: FormatOption = Format.JSONL,
 ) -> None:
     """Print decided items with their canonical and blind labels, under pseudonyms."""
@@ -104,13 +114,18 @@ async def export(
     async with ledger(where) as stub:
 
         async def page() -> Sequence[Any]:
-            reply = await stub.ExportLabels(pb.ExportLabelsRequest(selection=selection))
-            return list(reply.labels)
+            request = pb.ExportLabelsRequest(selection=selection, label_set=label_set)
+            return list((await stub.ExportLabels(request)).labels)
 
         with RecordWriter(form, columns) as out:
             async for label in _paged(page, selection):
                 item = label.pop("item", {})
                 out.write({"id": label["item_id"]} | item | label)
+    if not selection.after:
+        note(
+            "No item is decided there yet. For an earlier generation's labels, name it as "
+            "NAME@GENERATION; see `judgesvc ledger status`."
+        )
 
 
 async def _paged(
@@ -151,6 +166,7 @@ def _told(event: dict[str, Any]) -> dict[str, Any]:
         event.get("outcome", "") if not event["labels"] else "",
         event.get("abstain_reason", ""),
         event.get("reason_code", ""),
+        f"leak: {event['leak']}" if "leak" in event else "",
         *event["causes"],
         *(f"“{span['quote']}”" for span in event["spans"] if "quote" in span),
         *(f"{label}: {reason}" for label, reason in event["reasons"].items()),

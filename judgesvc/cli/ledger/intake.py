@@ -111,6 +111,11 @@ async def sample(
 
 def _report(tally: dict[str, Any], rubric: Rubric, form: Format) -> None:
     show(tally, form)
+    if not rubric.has_gold:
+        warn(
+            f"{rubric.reference} does not say which labels are a pass, so they will validate no "
+            "judge; if they should, give passLabels in a new generation before anyone labels"
+        )
     if tally["rubric"] != rubric.reference:
         warn(
             f"{rubric.reference} is not the active generation, so these items are labelled under "

@@ -1,6 +1,7 @@
 """`ledger invite`, `person`, `people` and `forget`."""
 
 import asyncio
+import socket
 from collections import defaultdict
 from typing import Annotated
 
@@ -81,10 +82,29 @@ async def invite(
         if made:  # Even after a failure, since a secret cannot be shown later.
             await asyncio.sleep(SETTLE_S)
             rows(made, form, ("name", "roles", "token"))
-    note(
-        "Each person signs in to the console of `judgesvc serve` with their own token."
-        "\nEvery call to a service on this store needs a token."
-    )
+    note(f"{_directions(where)}\nEvery call to a service on this store needs a token.")
+
+
+def _directions(where: Where) -> str:
+    if where.target:
+        return "Each person signs in to that service's console with their own token."
+    # Loaded only now: a command that works through a running service needs none of it.
+    from judgesvc.config.load import load_config
+    from judgesvc.config.server import split_address
+
+    config = load_config(where.config)
+    address = config.listen.console or config.listen.http
+    host, port = split_address(address)
+    if host in ("", "0.0.0.0", "::"):
+        address = f"{socket.gethostname()}:{port}"
+    url = f"{'https' if config.tls else 'http'}://{address}"
+    told = f"Run `judgesvc serve`. Each person signs in at {url} with their own token."
+    if host in ("localhost", "::1") or host.startswith("127."):
+        told += (
+            "\nOnly this computer can reach that address. For colleagues on others, set"
+            ' `listen: {console: "0.0.0.0:8080"}` and `tls` in the config.'
+        )
+    return told
 
 
 @command(app)
@@ -103,10 +123,11 @@ async def person(
 
 @command(app)
 async def people(where: Where, form: FormatOption = Format.TABLE) -> None:
-    """List people with their pseudonyms, teams and qualifications."""
+    """List people with their pseudonyms, teams, qualifications and work done."""
     async with ledger(where) as stub:
         reply = await stub.ListPeople(pb.ListPeopleRequest())
-    rows(to_plain(reply)["people"], form, ("name", "pseudonym", "team", "qualifications"))
+    columns = ("name", "pseudonym", "team", "qualifications", "labelled", "adjudicated")
+    rows(to_plain(reply)["people"], form, columns)
 
 
 @command(app)

@@ -17,7 +17,7 @@ from judgesvc.cli.ledger.shared import (
     show,
 )
 from judgesvc.cli.output import Column, Format, FormatOption, emit, plain, progress, write_json
-from judgesvc.ledger.vocabulary import LabelType, RevocationReason
+from judgesvc.ledger.vocabulary import GateName, LabelType, RevocationReason
 from judgesvc.v1 import ledger_pb2 as pb
 from judgesvc.wire.ledger import to_message, to_plain
 
@@ -85,7 +85,12 @@ def _print_report(report: dict[str, Any], form: Format) -> None:
     rows(classes, form, (Column("label", "class"), "n", "agreement", *counts))
     emit("\n")
     gates = [
-        each | {"result": "pass" if each["passed"] else "FAIL", "have": figure(each.get("have"))}
+        each
+        | {
+            "result": "pass" if each["passed"] else "FAIL",
+            "have": figure(each.get("have")),
+            "need": f"{GateName(each['name']).sign} {each['need']:g}",
+        }
         for each in report["gates"]
     ]
     result = Column("result", style=lambda each: "green" if each["passed"] else "red")

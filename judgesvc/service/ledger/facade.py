@@ -8,11 +8,11 @@ from judgesvc.core.identity import Principal, PrincipalKind, Role
 from judgesvc.ledger import (
     adjudication,
     gates,
-    handover,
     history,
     intake,
     label_sets,
     labelling,
+    overview,
     people,
     rollout,
     rubrics,
@@ -83,7 +83,7 @@ class Ledger:
 
     async def overview(self, caller: Principal) -> views.Overview:
         caller.require(Role.ADJUDICATE)
-        return await self.keeper.read(history.overview)
+        return await self.keeper.read(overview.overview)
 
     async def gate(self, caller: Principal, rubric: str = "", batch: str = "") -> gates.GateReport:
         caller.require(Role.ADJUDICATE)
@@ -102,9 +102,9 @@ class Ledger:
         return await self._view(caller, history.item_history, item)
 
     async def export(
-        self, caller: Principal, wanted: history.Selection
+        self, caller: Principal, wanted: history.Selection, label_set: str = ""
     ) -> list[history.ExportedLabel]:
-        return await self._view(caller, history.export, wanted)
+        return await self._view(caller, history.export, wanted, label_set)
 
     async def members(self, caller: Principal) -> list[views.Member]:
         caller.require(Role.ADMIN)
@@ -243,7 +243,7 @@ def _person(caller: Principal, role: Role) -> str:
 
 def _pinned(journal: Journal, root_or_alias: str) -> labels.LabelSet:
     found = label_sets.usable(journal, root_or_alias)
-    if not handover.has_gold(rubrics.catalogue(journal)[found.rubric].rubric):
+    if not rubrics.catalogue(journal)[found.rubric].rubric.has_gold:
         raise InvalidInput(
             f"{found.rubric} does not say which labels are a pass, so it cannot validate a judge; "
             "give passLabels in its next generation"

@@ -13,6 +13,7 @@ const { desk, owner, csrf, asksFirst } = $("#desk").dataset;
 const outbox = new Outbox(owner, desk);
 
 let current = null;
+let lastRubric;
 let listeners = new AbortController();
 let busy = false;
 let durable = true;
@@ -95,6 +96,7 @@ function showState(name) {
   listeners.abort();
   current = null;
   $("#work").replaceChildren();
+  $("#new-rubric").hidden = true;
   const kept = durable
     ? "Your answer is kept in this browser, and will be sent."
     : "This browser has no room to keep your answer, so leave this page open.";
@@ -108,6 +110,15 @@ function showState(name) {
   }
 }
 
+/** One queue holds every rubric's items, and the same key means another label under each. */
+function announce(rubric) {
+  Object.assign($("#new-rubric"), {
+    textContent: `This item has another rubric, ${rubric}. Read it before you answer.`,
+    hidden: !lastRubric || lastRubric === rubric,
+  });
+  lastRubric = rubric;
+}
+
 function showWork({ id, html, progress: { done, waiting, capped } }) {
   Object.assign($("progress"), { max: done + waiting || 1, value: done });
   $("#tally").textContent = `${done.toLocaleString()} done · ${waiting.toLocaleString()}${capped ? "+" : ""} waiting`;
@@ -115,6 +126,7 @@ function showWork({ id, html, progress: { done, waiting, capped } }) {
   if (!id) return;
   // The service's own template, escaped there.
   $("#work").innerHTML = html;
+  announce($(".bench").dataset.rubric);
   listeners = new AbortController();
   current = new AnswerForm($("#work"), id, desk, listeners.signal);
   $("#work").focus({ preventScroll: true });
