@@ -97,8 +97,10 @@ def _facts(status: DriftStatus) -> Iterator[tuple[str, object]]:
     if status.chance is not None and status.live_chance is not None:
         yield "By chance", f"{status.chance:.1%} at promotion, {status.live_chance:.1%} lately"
     yield "Anchors", status.anchor_refusal or status.anchors
-    if status.diagnosis:
-        yield from _findings(status.diagnosis)
+    if (found := status.diagnosis) and found.created_at < (status.started_at or 0):
+        yield "Earlier", f"{found.attribution} at {_when(found.created_at)}, before this promotion"
+    elif found:
+        yield from _findings(found)
 
 
 def _sparkline(history: Sequence[DriftPoint]) -> str:

@@ -1,5 +1,7 @@
 """`judgesvc judges`: each judge's state and disclosure, one judge's timeline, or a prompt."""
 
+from collections.abc import Mapping
+from datetime import UTC, datetime
 from typing import Annotated, Any
 
 import msgspec
@@ -10,12 +12,13 @@ from judgesvc.cli.connect import connect
 from judgesvc.cli.labels import with_iso_time
 from judgesvc.cli.output import Column, Format, FormatOption, emit, note, warn, write_records
 from judgesvc.cli.output.table import DETAIL
+from judgesvc.client import AsyncClient
 from judgesvc.core.errors import NotFound, nearest_hint
 from judgesvc.core.item import WHOLE_TRAFFIC
 from judgesvc.core.prompts import TEMPLATES
 from judgesvc.core.verdict import UNKNOWN
-from judgesvc.trust.run import RegistryStatus, SubjectStatus
-from judgesvc.trust.vocabulary import State
+from judgesvc.trust.run import Event, RegistryStatus, SubjectStatus
+from judgesvc.trust.vocabulary import RunReason, State, TimelineKind
 from judgesvc.v1 import trust_pb2 as pb
 from judgesvc.v1.trust_pb2_grpc import TrustServiceStub
 from judgesvc.wire.trust import as_dict, from_proto
@@ -27,6 +30,9 @@ TIMELINE_COLUMNS = (
     *(Column("created_at", "when"), "kind", Column("kappa", "κ", right=True)),
     *("model", Column("prompt_sha", "prompt"), Column("run_id", "run"), "detail"),
 )
+SEARCHED_EVENTS = 1000
+
+Setbacks = Mapping[tuple[str, str], Event]  # By judge and segment.
 
 app = typer.Typer()
 
@@ -50,7 +56,9 @@ async def judges(
         registry = from_proto(
             await trust.GetRegistry(pb.GetRegistryRequest(judge=judge)), RegistryStatus
         )
-        methods = {each.name: each.method for each in (await client.list_judges()).judges}
+        listed = {each.name: each for each in (await client.list_judges()).judges}
+        next_stage = {name: each.escalate_to for name, each in listed.items()}
+        setbacks = await _setbacks(client, registry) if form is Format.TABLE else {}
         if judge:
             reply = await trust.ListTimeline(pb.ListTimelineRequest(judge=judge, limit=limit))
             events = [with_iso_time(as_dict(event)) for event in reversed(reply.events)]
@@ -62,11 +70,14 @@ async def judges(
 
     records = []
     for status in registry.subjects:
-        record: dict[str, Any] = {"judge": status.judge, "method": methods.get(status.judge)}
+        method = listed[status.judge].method if status.judge in listed else None
+        record: dict[str, Any] = {"judge": status.judge, "method": method}
         record |= msgspec.to_builtins(status) | {"validation_state": registry.validation_state}
         if judge:
             record["timeline"] = [event for event in events if event["segment"] == status.segment]
-        records.append(record | ({DETAIL: _remark(status)} if form is Format.TABLE else {}))
+        if form is Format.TABLE:
+            record[DETAIL] = _remark(status, setbacks, next_stage)
+        records.append(record)
     if form is Format.TABLE:
         _print_tables(records, events)
     else:
@@ -91,11 +102,57 @@ def _print_tables(records: list[dict[str, Any]], events: list[dict[str, Any]]) -
         note("To promote a judge: judgesvc validate FILE --judge NAME", "dim")
 
 
-def _remark(status: SubjectStatus) -> str | None:
+async def _setbacks(client: AsyncClient, registry: RegistryStatus) -> Setbacks:
+    """`never_validated` also stands for demoted and refused; the timeline tells them apart."""
+    tried = [
+        status
+        for status in registry.subjects
+        if status.state is State.NEVER_VALIDATED and status.last_run_id
+    ]
+    found = {}
+    for judge in {status.judge for status in tried}:
+        request = pb.ListTimelineRequest(judge=judge, limit=SEARCHED_EVENTS)
+        reply = await client.stub(TrustServiceStub).ListTimeline(request)
+        newest_first = [from_proto(event, Event) for event in reply.events]
+        for status in (status for status in tried if status.judge == judge):
+            own = [
+                event
+                for event in newest_first
+                if event.segment == status.segment
+                and event.prompt_sha in (status.disclosure.prompt_sha, "")
+                and event.eval_ver in (status.eval_ver, "")
+                and event.kind in (TimelineKind.DEMOTED, TimelineKind.REFUSED)
+            ]
+            if own:
+                demotions = (event for event in own if event.kind is TimelineKind.DEMOTED)
+                found[judge, status.segment] = next(demotions, own[0])
+    return found
+
+
+def _drifted(event: Event) -> bool:
+    return event.kind is TimelineKind.DEMOTED and event.detail == RunReason.DRIFT_BREACH
+
+
+def _remark(status: SubjectStatus, setbacks: Setbacks, next_stage: Mapping[str, str]) -> str | None:
+    if event := setbacks.get((status.judge, status.segment)):
+        day = f"{datetime.fromtimestamp(event.created_at, UTC):%Y-%m-%d}"
+        remark = f"{event.kind} on {day}: {event.detail}"
+        if _drifted(event):
+            return f"{remark}; see judgesvc anchors --status --judge {status.judge}"
+        return remark + (f"; see judgesvc validate --run {event.run_id}" if event.run_id else "")
+    drifted = {judge for (judge, _), event in setbacks.items() if _drifted(event)}
+    stage = next_stage.get(status.judge)
+    while stage and stage not in drifted:
+        stage = next_stage.get(stage)
+    if stage and status.state is State.PROMOTED:
+        return f"it escalates to {stage}, which was demoted for drift"
     if lost := status.lost:
+        now = status.disclosure
+        alike = (lost.model, lost.prompt_sha) == (now.model, now.prompt_sha)
         return (
             f"another version was promoted: κ {lost.kappa:.4f} on {lost.validated_n:,} rows,"
             f" model {lost.model}, prompt {lost.prompt_sha}"
+            + ("; a setting, a later stage or the sidecar's version differs" if alike else "")
         )
     if status.disclosure.model == UNKNOWN:
         return "its sidecar has not named its model yet"

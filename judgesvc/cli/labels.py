@@ -41,7 +41,9 @@ AnnotatorOption = Annotated[
 ]
 AdjudicatorOption = Annotated[
     list[str] | None,
-    typer.Option(metavar="NAME", help="An annotator who saw only disputes: kept out of iaa."),
+    typer.Option(
+        metavar="COLUMN", help="The column or annotator that settles disputes: kept out of iaa."
+    ),
 ]
 SamplingOption = Annotated[
     Sampling,
@@ -75,9 +77,10 @@ def read_upload(
     sampling: Sampling = Sampling.OTHER,
     by_request_id: bool = False,
 ) -> Upload:
-    parts = []
+    parts, columns = [], ColumnMap.parse(maps)
+    people = _columns_of_people(columns, annotators or (), adjudicators or ())
     with progress("Reading") as bar:
-        rows = read_labels(file, ColumnMap.parse(maps), annotators or (), by_request_id)
+        rows = read_labels(file, columns, people, by_request_id)
         for part in rows_to_parts(rows):
             parts.append(part)
             bar.advance(len(part))
@@ -85,6 +88,17 @@ def read_upload(
         rows=bar.done, adjudicators=adjudicators, sampling=SAMPLING.to_proto(sampling)
     )
     return Upload(options, parts)
+
+
+def _columns_of_people(
+    columns: ColumnMap, annotators: Sequence[str], adjudicators: Sequence[str]
+) -> list[str]:
+    """Where annotators are named by their columns, so is an adjudicator."""
+    if not annotators:
+        return []
+    mapped = (entry.key or "" for entry in columns.entries if entry.field == "annotators")
+    named = {name.casefold() for name in (*annotators, *mapped)}
+    return [*annotators, *(name for name in adjudicators if name.casefold() not in named)]
 
 
 async def upload(client: AsyncClient, judge: str, file: Upload) -> pb.ImportLabelsResponse:

@@ -107,6 +107,9 @@ def mistakes(run: Run) -> str | None:
 def facts(run: Run) -> list[tuple[str, str]]:
     """What was counted, as a name and a line each."""
     lines = [("rows", rows(run))]
+    if (part := accepted(run)) is not None:
+        meaning = "the rest become abstentions, but count in κ and coverage"
+        lines += [("accepted", f"{part:.1%} of decisions; {meaning}")]
     if tally := run.tally:
         labels = f"{tally.admitted:,} of {tally.labels:,} admitted"
         labels += f", {tally.revoked:,} revoked" if tally.revoked else ""
@@ -132,8 +135,19 @@ def cost(usage: Usage | None, rows: int | None) -> str | None:
     if not usage or not rows:
         return None
     tokens = f"{(usage.input_tokens + usage.output_tokens) * 1000 / rows:,.0f} tokens"
-    money = "" if usage.cost is None else f"{usage.cost * 1000 / rows:.4g} for "
-    return f"{money}{tokens} per 1,000 rows"
+    if usage.cost is None:
+        return f"{tokens} per 1,000 rows"
+    return f"{usage.cost * 1000 / rows:.4g} per 1,000 rows ({tokens})"
+
+
+def accepted(run: Run) -> float | None:
+    """The share of decisions that an accept region lets stand. κ and coverage ignore it."""
+    if not run.selective or run.selective.refusal:
+        return None
+    if not run.stages:
+        return run.selective.coverage
+    standing = sum(stage.accepted for stage in run.stages)
+    return standing / run.validated_n if run.validated_n else None
 
 
 def region(fit: Selective) -> str:
@@ -142,9 +156,10 @@ def region(fit: Selective) -> str:
             f"no region at alpha {fit.alpha:g} ({fit.refusal}), so no error rate is guaranteed."
             f" {fit.advice}"
         )
+    errors = "1 error" if fit.errors == 1 else f"{fit.errors} errors"
     return (
         f"accepts confidence ≥ {fit.threshold:.4g}, which is {fit.coverage:.1%} of the holdout,"
-        f" with {fit.errors} errors in {fit.accepted:,}. With probability {1 - fit.delta:.4g},"
+        f" with {errors} in {fit.accepted:,}. With probability {1 - fit.delta:.4g},"
         f" at most {fit.alpha:.4g} of what it accepts disagrees with people."
     )
 

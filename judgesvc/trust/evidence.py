@@ -127,7 +127,11 @@ def gradings_of(
 
 
 def put_gradings(
-    connection: Connection, judge: str, judgements: Mapping[str, Judgement], now: float
+    connection: Connection,
+    judge: str,
+    judgements: Mapping[str, Judgement],
+    now: float,
+    key_prefix: str = "",
 ) -> None:
     """Keep judgements for later runs. A fault never replaces an answer that was paid for."""
     insert = dialect.insert(connection, gradings)
@@ -139,7 +143,7 @@ def put_gradings(
         rows = [
             {
                 "judge": judge,
-                "version": version_key(judgement.version),
+                "version": key_prefix + version_key(judgement.version),
                 "request_id": request_id,
                 "graded_at": now,
                 "judgement": msgspec.json.encode(judgement).decode(),

@@ -1,5 +1,6 @@
 """Turn the rows of a label file into labels and texts, and store them."""
 
+import shlex
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache
@@ -45,6 +46,7 @@ class Imported(Struct, frozen=True):
 
 def read(file: LabelFile, judge: Judge) -> Imported:
     """Raises `InvalidInput` at the first row that this judge could not be validated on."""
+    _check_segments(file, judge)
     adjudicators = _adjudicators(file)
     read_value = cache(Scheme.of(judge).read)
     found, requests, notes = [], {}, []
@@ -104,6 +106,17 @@ def _check(row: LabelledRow, request: Request, judge: Judge) -> None:
         raise InvalidInput(f"{row.place}: {error}") from None
 
 
+def _check_segments(file: LabelFile, judge: Judge) -> None:
+    """A forgotten column would pay for a promotion of the segment that no request is in."""
+    with_text = [row for row in file.rows if not row.request_id]
+    for key in judge.segment_by:
+        if with_text and not any(row.segment.get(key) for row in with_text):
+            raise InvalidInput(
+                f"{judge.name} is validated for each {key}, and no row has one; name its column"
+                f" with --map segment.{key}=COLUMN"
+            )
+
+
 def _adjudicators(file: LabelFile) -> set[str]:
     names = {name for row in file.rows for name in row.annotators}
     found = set()
@@ -113,7 +126,7 @@ def _adjudicators(file: LabelFile) -> set[str]:
             hint = f"{nearest_hint(wanted, names)} " if names else ""
             raise InvalidInput(
                 f"--adjudicator {wanted}: no annotator has that name; {hint}"
-                f"(if it is a column, add --annotator {wanted})"
+                f"(if it is a column, add --annotator {shlex.quote(wanted)})"
             )
         found |= matches
     return found

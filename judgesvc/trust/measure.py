@@ -265,7 +265,8 @@ def _cautions(case: Case, run: Run, low: float | None, refusals: Sequence[Refusa
     if run.disputed:
         cautions.append(
             f"{run.disputed} disputed rows have no final answer and are left out, which flatters"
-            " the judge. Give them a `label`."
+            " the judge. Give them a `label`, or name the column that settles them with"
+            " --adjudicator."
         )
     return cautions
 

@@ -7,6 +7,7 @@ import pytest
 
 from judgesvc.client import InvalidInput
 from judgesvc.config.load import parse_config
+from judgesvc.reports import wording
 from judgesvc.stats.selective import Row, in_calibration, row_hash
 from tests.support.container import FakeContainer
 from tests.trust.desk import ABSTAIN, FAULT, GOOD, config_for, desk_for, row, table
@@ -49,6 +50,7 @@ async def test_a_region_is_applied_in_grade_and_dies_with_its_promotion(containe
     fit = run.selective
     assert (fit.threshold, fit.accepted, fit.errors, fit.coverage) == (SURE, 80, 1, 80 / 120)
     assert (run.validated_n, run.selective_audit) == (180, "fitted")
+    assert dict(wording.facts(run))["accepted"].startswith("66.7% of decisions")
 
     async with desk_for(config, tmp_path) as desk:
         cases = (said(True, SURE), said(True, UNSURE), {"score": 1}, ABSTAIN, FAULT)

@@ -9,11 +9,12 @@ import openpyxl
 import pytest
 from playwright.async_api import async_playwright
 
-from judgesvc.cli import labels
+from judgesvc.cli import anchors, labels
 from judgesvc.cli.judges import judges
 from judgesvc.cli.output import Format
 from judgesvc.cli.validate.command import validate
 from judgesvc.client import InvalidInput, NotFound
+from judgesvc.trust.drift_report import Diagnosis, DriftStatus
 from tests.support.needs import program
 from tests.support.running import run_cli, write_config
 from tests.trust.desk import FAULT, GOOD, config_for, row, table
@@ -215,3 +216,44 @@ async def test_one_command_validates_and_the_next_carries_the_result(container, 
     )
     disclosure = json.loads(graded.stdout)["disclosure"]
     assert (disclosure["validated"], disclosure["kappa"]) == (True, 0.8)
+
+
+async def test_an_adjudicators_column_is_named_once(desk):
+    rows = table(First="", Second="", Referee="")
+    for n, each in enumerate(rows):
+        label = each.pop("label")
+        each |= {"First": label, "Second": label} if n else {"First": 1, "Second": 0, "Referee": 1}
+    run = await desk.validate(rows, annotators=["First", "Second"], adjudicators=["Referee"])
+    assert (run.validated_n, run.disputed) == (60, 0)
+
+
+async def test_a_file_without_the_segment_column_is_refused_before_any_call(start, container):
+    desk = await start({"good": GOOD | {"segment_by": ["lang"]}})
+    with pytest.raises(InvalidInput, match=r"--map segment\.lang=COLUMN"):
+        await desk.validate(table(language="de"))
+    assert (container.items, await desk.labels()) == ([], [])
+
+
+async def test_judges_tells_refused_and_demoted_from_never_tried(desk, capsys):
+    for rows, remark in (
+        (table(5, 1, 1, 5), "refused on "),
+        (table(), None),
+        (table(15, 15, 15, 15), "demoted on "),
+    ):
+        run = await desk.validate(rows)
+        await judges(desk.where)
+        shown = " ".join(capsys.readouterr().out.split())
+        assert (f"validate --run {run.id}" in shown) == bool(remark)
+        assert (remark or "promoted") in shown
+
+
+def test_a_diagnosis_of_an_earlier_promotion_gives_no_advice():
+    about = {"judge": "good", "segment": "all"}
+    old = Diagnosis(
+        **about, attribution="both", provisional=False, advice="Pin", created_at=5, anchor_arm=""
+    )
+    for started_at, advice in ((1, "Pin"), (9, None)):
+        status = DriftStatus(
+            **about, metric="good", outcome="holding", started_at=started_at, diagnosis=old
+        )
+        assert dict(anchors._facts(status)).get("Next") == advice

@@ -148,10 +148,12 @@ def _print_comparison(runs: Sequence[Run]) -> None:
             else f"{run.kappa_low:.2f} to {run.kappa_high:.2f}",
             "rows": run.validated_n,
             "coverage": None if run.coverage is None else f"{run.coverage:.1%}",
+            "accepted": None if (part := wording.accepted(run)) is None else f"{part:.1%}",
             "cost": wording.cost(run.usage, run.gold_n),
         }
 
-    figures = [Column(key, right=True) for key in ("κ", "interval", "rows", "coverage")]
+    gated = ["accepted"] if any(wording.accepted(run) is not None for run in runs) else []
+    figures = [Column(key, right=True) for key in ("κ", "interval", "rows", "coverage", *gated)]
     write_records(map(summary, runs), Format.TABLE, ("judge", "verdict", *figures, "cost"))
 
 

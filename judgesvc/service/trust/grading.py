@@ -4,19 +4,23 @@ import asyncio
 import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from itertools import islice
 
+from judgesvc.core.errors import Unavailable
 from judgesvc.core.item import Item, Request
 from judgesvc.core.judge import Judge, Judgement
 from judgesvc.core.seat import BACKGROUND
-from judgesvc.core.verdict import Decision
+from judgesvc.core.verdict import Decision, Fault
 from judgesvc.core.vocabulary import Source
 from judgesvc.service.runtime import Runtime
 from judgesvc.service.trust.standing import Standings
 from judgesvc.service.verdicts import VerdictLog
 from judgesvc.store import dialect
-from judgesvc.trust import evidence
+from judgesvc.trust import evidence, unfinished
 
 AT_ONCE = 64
+SAVE_EVERY_S = 1.0
 
 Progress = Callable[[str, int, int], None]
 """Is told a judge's name, the rows that it has graded, and how many it will."""
@@ -30,6 +34,8 @@ class Examiner:
     ) -> None:
         self._runtime, self._standings, self._progress = runtime, standings, progress
         self._graded: dict[Judge, dict[str, Judgement]] = defaultdict(dict)
+        self.resumed: set[str] = set()
+        """The requests on which a broken-off run's judgement was taken up."""
 
     async def ask(self, stage: Judge, item: Item) -> Judgement:
         judgement = await self._runtime.grader.judge(stage, item, BACKGROUND)
@@ -58,12 +64,47 @@ class Examiner:
                 workers.create_task(work())
         return graded
 
+    async def grade_resuming(
+        self, stage: Judge, items: Mapping[str, Item], after: float
+    ) -> Mapping[str, Judgement]:
+        """Like `grade`, but saves as it goes, and takes up what a broken-off run saved `after`."""
+        store, graded = self._runtime.store, self._graded[stage]
+        first = next((name for name in items if name not in graded), None)
+        if first is not None and await store.read(unfinished.exist, stage.name):
+            await self.grade(stage, {first: items[first]})  # Only a verdict tells the version.
+            saved = await store.read(unfinished.load, stage.name, graded[first].version, after)
+            if not isinstance(graded[first].outcome, Fault):
+                saved.pop(first, None)
+            saved = {name: each for name, each in saved.items() if name in items}
+            self.resumed |= saved.keys() - graded.keys()
+            graded.update(saved)
+        place = len(graded)
+
+        async def save() -> None:
+            nonlocal place
+            new = dict(islice(graded.items(), place, None))
+            paid = {name: each for name, each in new.items() if not isinstance(each.outcome, Fault)}
+            with suppress(Unavailable):  # The next save tries them again.
+                if paid:
+                    await store.write(unfinished.save, stage.name, paid)
+                place += len(new)
+
+        grading = asyncio.create_task(self.grade(stage, items))
+        try:
+            while not (await asyncio.wait([grading], timeout=SAVE_EVERY_S))[0]:
+                await save()
+        finally:
+            grading.cancel()
+            await save()
+        return grading.result()
+
     async def keep(self) -> None:
         """Store the judgements. Done last, or an automatic run could take part for the whole."""
         now = time.time()
         for stage, graded in self._graded.items():
             for chunk in dialect.chunks(graded.items(), 1000):
                 await self._runtime.store.write(evidence.put_gradings, stage.name, dict(chunk), now)
+            await self._runtime.store.write(unfinished.drop, stage.name, graded)
 
     async def record_verdicts(self, log: VerdictLog, requests: Mapping[str, Request]) -> None:
         row_for = self._runtime.grader.row_for

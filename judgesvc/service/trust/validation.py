@@ -217,13 +217,17 @@ class Validator:
 
         run, agreement = await asyncio.to_thread(screen, case)
         if not run.refusals:
-            graded = []
+            graded, breached_at = [], case.breach.at if case.breach else 0.0
             for stage, known in zip(case.judge.stages, material.known, strict=True):
                 due = await asyncio.to_thread(rows_due, case, known, material.items)
-                fresh = await examiner.grade(stage, due)
+                fresh = await examiner.grade_resuming(stage, due, breached_at)
                 names = (row.request_id for row in case.offered)
                 graded.append({name: fresh.get(name) or known[name].judgement for name in names})
             measured = await asyncio.to_thread(measure, case, run, agreement, graded)
+            if resumed := len(examiner.resumed.intersection(graded[0])):
+                caution = f"{resumed:,} rows were not graded again: an interrupted run had done so."
+                cautioned = replace(measured.run, warnings=(*measured.run.warnings, caution))
+                measured = replace(measured, run=cautioned)
         elif material.version and is_known(version := material.version):
             measured = Measured(replace(run, model=version.model, eval_ver=version.eval_ver))
         else:
