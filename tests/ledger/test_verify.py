@@ -3,7 +3,7 @@
 import pytest
 
 from judgesvc.config.load import parse_config
-from judgesvc.core.errors import Conflict
+from judgesvc.core.errors import Conflict, Unavailable
 from judgesvc.core.identity import OPERATOR
 from judgesvc.service.app import Service
 from tests.ledger.team import ONE, TWO, Team, mixed, rubric
@@ -156,3 +156,21 @@ async def test_postgres_says_what_it_needs_before_it_writes(postgres_url, tmp_pa
         assert await Team(service).sql("SELECT count(*) FROM ledger_records") == [(0,)]
     finally:
         await service.close()
+
+
+async def test_an_outage_stalls_the_checkpoint_only_of_a_ledger_in_use(team, monkeypatch):
+    runtime = team.service.runtime
+
+    async def down(*_):
+        raise Unavailable("the store is down")
+
+    async def failures_after_an_outage():
+        await team.ledger.keeper.catch_up()
+        with monkeypatch.context() as patch:
+            patch.setattr(runtime.store, "poll", down)
+            await team.ledger.keeper.catch_up()
+        return runtime.registry.get_sample_value("judgesvc_ledger_checkpoint_failures_total")
+
+    assert await failures_after_an_outage() == 0
+    await team.begin(mixed(1))
+    assert await failures_after_an_outage() >= 1

@@ -45,6 +45,7 @@ class Keeper:
         self._store = runtime.store
         self._seal = seal_for(runtime.config.ledger, runtime.store)
         self.clock: Callable[[], float] = time.time
+        self._in_use = False
 
         def counter(name: str, documentation: str) -> Counter:
             return Counter(f"judgesvc_ledger_{name}", documentation, registry=runtime.registry)
@@ -96,10 +97,12 @@ class Keeper:
 
         try:
             # Two transactions: a snapshot older than the checkpoint would look like a lost tail.
-            if await self._store.poll(in_use):
+            self._in_use = await self._store.poll(in_use)
+            if self._in_use:
                 await self._checkpoint(await self._store.poll(head))
         except JudgesvcError as error:
-            self._note_failure(error)
+            if self._in_use:  # An empty ledger has no checkpoint to fall behind.
+                self._note_failure(error)
 
     async def _checkpoint(self, head: Head) -> None:
         try:
