@@ -1,7 +1,7 @@
 """What the doors and the other capabilities may ask of trust."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from sqlalchemy import Connection
@@ -17,7 +17,7 @@ from judgesvc.service.trust.schedule import TICK_S, Schedule
 from judgesvc.service.trust.standing import Standings
 from judgesvc.service.trust.validation import Validator
 from judgesvc.service.verdicts import VerdictLog
-from judgesvc.trust import changes, evidence, history, imports, labels
+from judgesvc.trust import evidence, history, imports, labels
 from judgesvc.trust.gold import Label
 from judgesvc.trust.run import Event, RegistryStatus, Run
 from judgesvc.trust.vocabulary import GoldSource, RunReason
@@ -117,12 +117,6 @@ class Trust:
         return await self._runtime.store.read(
             evidence.labelled_verdicts, judge, thumbs, request_ids
         )
-
-    async def revoke_evidence(self, receipts: Collection[str], reason: str) -> list[str]:
-        """Gives the ids of the runs that are now `EVIDENCE_REVOKED`."""
-        runs = await self._runtime.store.write(changes.revoke, receipts, reason)
-        await self.standings.refresh()
-        return runs
 
     def status(self, judge: str | None = None) -> RegistryStatus:
         """Each subject's state, from memory."""
