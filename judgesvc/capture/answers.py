@@ -17,7 +17,6 @@ import msgspec
 from msgspec.structs import replace
 
 from judgesvc.capture.importing import import_function
-from judgesvc.client.messages import unwrapped
 from judgesvc.core.errors import InvalidInput
 from judgesvc.core.item import Item
 from judgesvc.files import BadRow, ColumnMap, read_rows
@@ -86,10 +85,11 @@ def _listed(value: object) -> list[Any]:
     return list(value) if isinstance(value, list | tuple) else [value]
 
 
-def _model_as_map(value: object) -> object:
-    if (plain := unwrapped(value)) is value:
+def _model_as_map(value: Any) -> object:
+    """SDKs give messages and documents as pydantic models."""
+    if not hasattr(value, "model_dump"):
         raise TypeError
-    return plain
+    return value.model_dump(mode="json", exclude_none=True)
 
 
 class OutputsFile:

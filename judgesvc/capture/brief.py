@@ -64,9 +64,10 @@ def _shared(report: Report) -> Iterator[str]:
     failed = [row for row in report.rows if row.status is RowStatus.FAIL]
     if not failed:
         return
+    passed = report.totals.passed
     lines = [
         f"{tally.failed:,} of {len(failed):,} have the tag {_code(tag)}"
-        f" (as do {tally.passed:,} of {counted(report.totals.passed, 'passing')})"
+        + (f" (as do {tally.passed:,} of {counted(passed, 'passing')})" if passed else "")
         for tag, tally in sorted(
             report.tags.items(), key=lambda pair: (-pair[1].failed, pair[1].passed)
         )

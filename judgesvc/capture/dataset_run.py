@@ -124,6 +124,7 @@ def settle(sample: Sample, attempts: Sequence[Attempt]) -> RowResult:
         tags=sample.tags,
         input=sample.input,
         expected_output=sample.expected_output,
+        retrieved=_retrieved_for(sample, shown.item),
         answer=_storable(_answer_in(sample, shown.item)),
         explanation=decision.explanation,
         disclosure=verdict.disclosure if verdict else None,
@@ -145,6 +146,12 @@ def _why_undecided(attempt: Attempt) -> tuple[Undecided, str | None]:
         case Verdict(outcome=Abstention(reason=why, missing=missing)):
             return Undecided.ABSTAINED, f"{why}, no {missing}" if missing else str(why)
     return Undecided.NO_MAJORITY, None
+
+
+def _retrieved_for(sample: Sample, item: Item | None) -> tuple[str, ...] | None:
+    if item is None or item.context == sample.item().context:
+        return None
+    return tuple(_storable(passage) or "" for passage in item.context)
 
 
 def _answer_in(sample: Sample, item: Item | None) -> str | None:

@@ -34,6 +34,8 @@ class RowResult(BaselineRow, frozen=True, omit_defaults=True, kw_only=True):
     tags: tuple[str, ...] = ()
     input: Mapping[str, Any]
     expected_output: Any
+    retrieved: tuple[str, ...] | None = None
+    """The context that the application gave, where it is not the row's own."""
     answer: str | None = None
     explanation: str | None = None
     disclosure: Disclosure | None = None

@@ -55,6 +55,7 @@ def evidence(row: RowResult) -> dict[str, str]:
     parts = {
         "Asked": question_of(row.input),
         "Expected": None if row.expected_output is None else as_text(row.expected_output),
+        "Retrieved": None if row.retrieved is None else as_text(row.retrieved),
         "Answered": row.answer,
         "The judge's reason": row.explanation,
     }

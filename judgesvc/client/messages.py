@@ -29,7 +29,7 @@ class Model(Protocol):
     def model_dump(self, *, mode: str, exclude_none: bool) -> dict[str, Any]: ...
 
 
-def unwrapped(value: Any) -> Any:
+def _unwrapped(value: Any) -> Any:
     return value.model_dump(mode="json", exclude_none=True) if isinstance(value, Model) else value
 
 
@@ -64,7 +64,7 @@ def request_of(judge: str, fields: Fields) -> Request:
 
 def grade_message(request: Request) -> judge_pb2.GradeRequest:
     if turns := request.item.messages:
-        request = replace(request, item=replace(request.item, messages=[*map(unwrapped, turns)]))
+        request = replace(request, item=replace(request.item, messages=[*map(_unwrapped, turns)]))
     message = request_to_proto(request)
     # With an id from the start, a retried call cannot add a second row.
     message.request_id = request.request_id or mint_request_id()

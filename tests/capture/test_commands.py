@@ -12,6 +12,8 @@ from aiohttp.test_utils import RawTestServer
 from pydantic import BaseModel
 
 from judgesvc.capture.answers import NoAnswer, answered
+from judgesvc.capture.dataset_run import Attempt, settle
+from judgesvc.capture.wording import evidence
 from judgesvc.cli.command import Where
 from judgesvc.cli.dataset.promote import promote
 from judgesvc.cli.dataset.run import run
@@ -329,6 +331,9 @@ def test_retrieving_nothing_is_not_judged_against_the_rows_old_context():
     assert answered(sample, {"output": "x"}).context == ("old",)
     for nothing in ([], "", [""]):
         assert answered(sample, {"output": "x", "context": nothing}).context == ()
+    for context, shown in ((None, None), ([], "[]"), (["new"], '["new"]')):
+        item = answered(sample, {"output": "x", "context": context})
+        assert evidence(settle(sample, [Attempt(item, NoAnswer())])).get("Retrieved") == shown
 
 
 def test_an_agents_steps_are_graded_with_its_output():
