@@ -21,6 +21,7 @@ MAX_BYTES = 4 * 2**20
 MAX_VALUES = 200_000
 MAX_NUMBER_BITS = 1000
 
+_NO_BREAK_SPACE = re.compile("[:-]\xa0|^ *\xa0", re.MULTILINE)
 _VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)\}")
 
 
@@ -29,12 +30,17 @@ def load_config(path: Path | None) -> Config:
     if path is None and not DEFAULT_FILE.exists():
         return parse_config({}, Path.cwd())
     path = path or DEFAULT_FILE
+    text = ""
     try:
-        return parse_config(_read(path), path.absolute().parent)
+        text = _read(path)
+        return parse_config(_parse_yaml(text), path.absolute().parent)
     except InvalidInput as error:
-        raise InvalidInput(
-            "\n".join(f"{path}: {line}" for line in str(error).split("\n"))
-        ) from None
+        problems = str(error).split("\n")
+        # Pasted from a web page. It may parse, and then garbles keys far from where it stands.
+        if found := _NO_BREAK_SPACE.search(text):
+            number = text.count("\n", 0, found.start()) + 1
+            problems.append(f"line {number} has a no-break space where a plain one belongs")
+        raise InvalidInput("\n".join(f"{path}: {problem}" for problem in problems)) from None
 
 
 def parse_config(values: object, base_dir: Path) -> Config:
@@ -58,15 +64,20 @@ def check_backends(config: Config) -> None:
             raise InvalidInput(f"sidecars.{name}.{error}") from None
 
 
-def _read(path: Path) -> object:
+def _read(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InvalidInput(f"is over the limit of {MAX_BYTES >> 20} MiB")
-        values = YAML(typ="safe", pure=True).load(path.read_text("utf-8-sig"))
+        return path.read_text("utf-8-sig")
     except OSError as error:
         raise InvalidInput(f"{error.strerror}; `judgesvc init` writes a starter config") from None
     except UnicodeDecodeError:
         raise InvalidInput("is not UTF-8; save it so") from None
+
+
+def _parse_yaml(text: str) -> object:
+    try:
+        values = YAML(typ="safe", pure=True).load(text)
     except MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
         # A duplicate key's message goes on to quote both values, which may be secrets.

@@ -106,3 +106,11 @@ def test_an_error_repeats_no_secret(tmp_path, text):
     with pytest.raises(InvalidInput) as refusal:
         load(tmp_path, text)
     assert "hunter2" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("line", ["\xa0\xa0level: info", "  level:\xa0info\n  format: json"])
+def test_a_no_break_space_is_named(tmp_path, line):
+    path = tmp_path / "judgesvc.yaml"
+    path.write_text(f"log:\n{line}\n", "utf-8")
+    with pytest.raises(InvalidInput, match="line 2 has a no-break space"):
+        load_config(path)
