@@ -94,7 +94,9 @@ class WithToken:
 def translate(error: grpc.RpcError, target: str | None) -> JudgesvcError:
     details = error.details() or error.code().name
     if target and error.code() is grpc.StatusCode.UNAVAILABLE:
-        return Unavailable(f"the service at {target} is unavailable: {details}")
+        # A TLS port hangs up on a plaintext caller, and gRPC says no more than that.
+        hint = "; if it uses TLS, connect with TLS" if "Socket closed" in details else ""
+        return Unavailable(f"the service at {target} is unavailable: {details}{hint}")
     return from_status(error.code().value[0], details)
 
 

@@ -135,7 +135,7 @@ _CONVERTERS: dict[str, Convert] = {
     "group": _name,
     "note": _name,
     "segment": _map_of(_name, "--map segment.lang=COLUMN"),
-    "annotators": _map_of(_as_given, "--map annotators.alice=COLUMN"),
+    "annotators": _map_of(_as_given, "--map annotators.first=COLUMN"),
 }
 
 

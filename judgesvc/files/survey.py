@@ -15,6 +15,10 @@ Required = Sequence[str | tuple[str, ...]]
 """Fields that need a column. Of those in a tuple, any one will do."""
 
 _MAX_NAMES = 500
+_OTHER_WAYS = {
+    "input=COLUMN": "--map input= if nothing was asked",
+    "label=COLUMN": "or --annotator COLUMN for each person's own labels",
+}
 
 
 class Survey:
@@ -69,10 +73,10 @@ class Survey:
             return self._no_such_column(file, self._unseen[0], listed)
         fields = [choice[0] for choice in self._lacking]
         maps = " ".join(f"--map {_quoted(f'{field}={self._guess(field)}')}" for field in fields)
-        no_input = " (--map input= if nothing was asked)" if "input=COLUMN" in maps else ""
+        others = "".join(f" ({way})" for option, way in _OTHER_WAYS.items() if option in maps)
         return (
             f"{file} has no column for {' or '.join(fields)}; say which to use with "
-            f"{maps}{no_input}. Its columns are: {listed}"
+            f"{maps}{others}. Its columns are: {listed}"
         )
 
     def _no_such_column(self, file: str, entry: Mapped, listed: str) -> str:

@@ -24,7 +24,7 @@ ENUMS: dict[str, EnumMap[Any]] = {
 
 def to_message(kind: type[M], value: object = None, /, **parts: object) -> M:
     """Fill a message from a value's attributes, or from `parts`. Only its own fields are read."""
-    fields = {}
+    fields: dict[str, Any] = {}
     for field in kind.DESCRIPTOR.fields:
         named = value is None or field.name in parts
         part: Any = parts.get(field.name) if named else getattr(value, field.name)

@@ -68,7 +68,8 @@ class Reader(ExitStack):
             return
         self.ran.append(command)
         if command.endswith("&"):
-            return self._serve(command.removesuffix("&"))
+            self._serve(command.removesuffix("&"))
+            return
         status = EXIT_STATUS.search(command)
         output = self._run(["bash", "-ec", command], int(status[1]) if status else 0)
         for line in shown.splitlines():

@@ -27,11 +27,11 @@ def test_map_follows_dotted_paths_through_objects_lists_and_dotted_names(tmp_pat
 
 def test_map_builds_lists_and_maps_from_several_columns(tmp_path):
     text = (
-        "Answer,ref 1,ref 2,lang,segment.tier,Alice,annotators.Bob,meta\n"
+        "Answer,ref 1,ref 2,lang,segment.tier,First,annotators.Second,meta\n"
         'x,one,two,en,free,yes,,"{""turn"": 3}"\n'
     )
     maps = ["input=", "output=answer", "references=ref 1", "references=ref 2", "group=meta.turn"]
-    maps += ["segment.lang=lang", "annotators.alice=Alice"]
+    maps += ["segment.lang=lang", "annotators.first=First"]
     assert read(tmp_path / "r.csv", text, maps) == [
         {
             "id": "row-1",
@@ -40,7 +40,7 @@ def test_map_builds_lists_and_maps_from_several_columns(tmp_path):
             "references": ["one", "two"],
             "segment": {"lang": "en", "tier": "free"},
             "group": "3",
-            "annotators": {"alice": "yes"},
+            "annotators": {"first": "yes"},
         }
     ]
 
@@ -146,10 +146,10 @@ def test_a_broken_row_keeps_its_own_id(tmp_path):
 
 def test_a_caller_chooses_its_fields_and_can_still_reach_every_column(tmp_path):
     path = tmp_path / "r.csv"
-    path.write_text("input,output,annotators,Stars,Alice\nq,x,not a map, 4,yes\n")
+    path.write_text("input,output,annotators,Stars,First\nq,x,not a map, 4,yes\n")
     (row,) = read_rows(path, fields=(*REQUEST_FIELDS, "stars"))
     assert row.values == {"id": "row-1", "input": "q", "output": "x", "stars": "4"}
-    assert row.columns["Alice"] == "yes"
+    assert row.columns["First"] == "yes"
 
 
 def test_a_row_becomes_a_request_or_names_what_it_lacks(tmp_path):

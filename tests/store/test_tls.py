@@ -65,7 +65,9 @@ async def http_answers(app, tls):
 async def test_tls_serves_clients_that_trust_its_authority(config, pem, tmp_path):
     async with running(config | {"tls": server_files(pem)}, tmp_path) as app:
         assert app.http_url.startswith("https://")
-        assert not await grpc_answers(app, None)
+        async with AsyncClient(app.target) as plain:
+            with pytest.raises(Unavailable, match="if it uses TLS"):
+                await plain.grade("good", input="q", output="good")
         for answers in (grpc_answers, http_answers):
             assert await answers(app, Tls(pem / "ca.pem"))
             assert not await answers(app, Tls(pem / "other-ca.pem"))

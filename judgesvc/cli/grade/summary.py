@@ -19,7 +19,7 @@ _ADVICE: Mapping[str, str] = {
     FaultReason.UNREACHABLE: f"{_CHECK}; if it is slow, raise timeout_s or lower --concurrency",
     FaultReason.STATUS_NOT_OK: f"see the sidecar's log, and {_CHECK}",
     FaultReason.SUBJECT_TOO_LARGE: "shorten these rows, or raise the sidecar's max_subject_bytes",
-    FailureCause.RATE_LIMITED: "lower --concurrency, or set the sidecar's rate_per_s",
+    FailureCause.RATE_LIMITED: "lower --concurrency, or check the sidecar's rates and daily_cap",
     FailureCause.UPSTREAM_ERROR: "the provider failed; check base_url and model, or try later",
     FailureCause.UNAUTHORIZED: "check the sidecar's API key",
     FailureCause.CONTENT_FILTERED: "the provider's filter blocked these rows",

@@ -46,6 +46,7 @@ class Keeper:
         self._seal = seal_for(runtime.config.ledger, runtime.store)
         self.clock: Callable[[], float] = time.time
         self._in_use = False
+        self._stalled_by: str | None = None
 
         def counter(name: str, documentation: str) -> Counter:
             return Counter(f"judgesvc_ledger_{name}", documentation, registry=runtime.registry)
@@ -107,12 +108,15 @@ class Keeper:
     async def _checkpoint(self, head: Head) -> None:
         try:
             await asyncio.to_thread(self._seal.advance, head)
+            self._stalled_by = None
         except JudgesvcError as error:  # The records are committed, so the call has succeeded.
             self._note_failure(error)
 
     def _note_failure(self, error: JudgesvcError) -> None:
         self._failures.inc()
-        log.error("ledger_checkpoint_stalled", reason=str(error))
+        if self._stalled_by != str(error):
+            self._stalled_by = str(error)
+            log.error("ledger_checkpoint_stalled", reason=self._stalled_by)
 
     def _count(self, journal: Journal) -> None:
         self._answers.inc(len(only(Annotation, journal.appended)))
