@@ -34,6 +34,8 @@ async def grading(*args, cwd, env=None):
         stdin=PIPE,
         stdout=PIPE,
         stderr=PIPE,
+        # A shell starts its background jobs with SIGINT ignored, and children inherit that.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     try:
         yield process
