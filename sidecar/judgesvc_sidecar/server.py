@@ -22,6 +22,8 @@ from judgesvc_sidecar.tracing import trace_if_configured
 
 MAX_REQUEST_BYTES = 128 * 2**20
 NDJSON = "application/x-ndjson"
+# Each streamed line wakes the service and costs it a commit, so near neighbours share one.
+GATHER_S = 0.004
 # A status that the transport does not retry: the same code would raise again.
 CRASHED = Failure(Cause.UPSTREAM_ERROR, status=424)
 
@@ -93,13 +95,15 @@ class Endpoints:
     async def _stream(
         self, http: web.Request, tasks: list[asyncio.Task[Result]]
     ) -> web.StreamResponse:
-        """Write results as they finish, those of one loop tick on one line."""
+        """Write results as they finish, those within `GATHER_S` on one line."""
         finished: asyncio.Queue[asyncio.Task[Result]] = asyncio.Queue()
         for task in tasks:
             task.add_done_callback(finished.put_nowait)
 
         async def ready() -> list[Result]:
             first = await finished.get()
+            if not all(task.done() for task in tasks):
+                await asyncio.sleep(GATHER_S)
             rest = [finished.get_nowait() for _ in range(finished.qsize())]
             return [task.result() for task in (first, *rest)]
 
