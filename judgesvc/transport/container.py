@@ -120,7 +120,9 @@ class Container:
 
 
 async def _body(response: httpx.Response, limit: int) -> bytes | None:
-    """The whole body, or `None` as soon as it passes the limit."""
+    """The whole body, or `None` as soon as it is known to pass the limit."""
+    if int(response.headers.get("content-length", 0)) > limit:
+        return None
     body = bytearray()
     async for chunk in cast(httpx.AsyncByteStream, response.stream):
         body += chunk

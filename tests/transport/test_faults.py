@@ -13,6 +13,7 @@ from tests.support.grading import BOOL, PAIR, ask, config_for, dead_address, req
 from tests.support.running import running
 
 MARK = "XYZZY"
+EMPTY = {"model": "m", "version": "1", "verdicts": []}
 
 
 def whole(**changes):
@@ -62,6 +63,14 @@ CASES = {
     "deep": (text("[" * 50_000 + MARK), Fault("malformed_response")),
     "no list": (whole(verdicts=MARK), Fault("malformed_response")),
     "too big": (whole(padding=MARK * 20_000), Fault("malformed_response")),
+    "said to be too big": (
+        raw(f"HTTP/1.1 200 OK\r\nContent-Length: 60001\r\n\r\n{MARK}"),
+        Fault("malformed_response"),
+    ),
+    "too big, with no length": (
+        raw(f"HTTP/1.1 200 OK\r\n\r\n{json.dumps(EMPTY | {'padding': MARK * 20_000})}"),
+        Fault("malformed_response"),
+    ),
     "no version": (whole(model=MARK, version=""), Fault("version_unreported")),
     "long model": (whole(model=MARK * 26), Fault("version_unreported")),
     "two-line model": (whole(model=f"a\n{MARK}"), Fault("version_unreported")),
