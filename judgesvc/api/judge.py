@@ -36,12 +36,12 @@ class JudgeServicer(Servicer):
 
     @rpc(Role.GRADE, with_context=True)
     async def Grade(self, request: pb.GradeRequest, context: Context) -> pb.GradeResponse:
-        size, deadline = request.ByteSize(), _deadline(context)
+        size, (deadline, record_by) = request.ByteSize(), _deadlines(context)
         self._admission.refuse_if_late(request.judge, deadline, self.service.fleet.sidecars)
         self._admission.enter(size)
         try:
             with self._span("Grade", context) as trace:
-                terms = Terms(deadline, traceparent=trace)
+                terms = Terms(deadline, traceparent=trace, record_by=record_by)
                 verdict = await self._grader.grade(request_from_proto(request), terms)
         finally:
             self._admission.leave(size)
@@ -100,7 +100,8 @@ class JudgeServicer(Servicer):
         return catalogue_to_proto(self.service.catalogue())
 
     def _bulk(self, context: Context, trace: str | None, window: int) -> Bulk:
-        terms = Terms(_deadline(context), patient=True, traceparent=trace)
+        deadline, record_by = _deadlines(context)
+        terms = Terms(deadline, patient=True, traceparent=trace, record_by=record_by)
         return Bulk(self._grader, self._admission, terms, window)
 
     def _span(self, name: str, context: Context) -> AbstractContextManager[str | None]:
@@ -113,8 +114,10 @@ def _entry(message: pb.GradeRequest) -> Entry:
     return request_from_proto(message), message.ByteSize()
 
 
-def _deadline(context: Context) -> float | None:
+def _deadlines(context: Context) -> tuple[float, float] | tuple[None, None]:
+    """For judging, and for recording. The commit and the reply get half of the margin each."""
     left = context.time_remaining()
     if left is None:
-        return None
-    return asyncio.get_running_loop().time() + left - min(left / 5, MAX_REPLY_MARGIN_S)
+        return None, None
+    end, margin = asyncio.get_running_loop().time() + left, min(left / 5, MAX_REPLY_MARGIN_S)
+    return end - margin, end - margin / 2

@@ -33,6 +33,8 @@ class Terms(Struct, frozen=True):
     """Do not answer from the cache."""
     traceparent: str | None = None
     """The W3C trace context to hand to the container, if this call is traced."""
+    record_by: float | None = None
+    """When to stop waiting for the verdict's commit: after `deadline`, which a judge may use up."""
 
 
 BACKGROUND = Terms(patient=True, background=True, fresh=True)

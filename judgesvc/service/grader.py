@@ -81,7 +81,7 @@ class Grader:
         meter.count(verdict, seconds)
         for observer in self.observers:
             observer(request, verdict, row)
-        return replace(verdict, recorded=await self.record(row, terms.deadline))
+        return replace(verdict, recorded=await self.record(row, terms.record_by))
 
     def row_for(
         self, request: Request, judge: Judge, judgement: Judgement, source: Source

@@ -22,8 +22,6 @@ __all__ = ["Filter", "Position", "VerdictLog"]
 RETRY_S = 0.25
 CLOSE_WAIT_S = 5.0
 PRUNE_EVERY_S = 600.0
-# Left of a caller's deadline for the reply to travel in.
-REPLY_MARGIN_S = 0.05
 # Callers due within this long of each other are let go together, to keep wake-ups few.
 ALARM_SLACK_S = 0.01
 SECONDS_PER_DAY = 86_400
@@ -90,7 +88,7 @@ class VerdictLog:
         now = self._loop.time()
         give_up_at = now + settings.wait_s
         if deadline is not None:
-            give_up_at = min(give_up_at, deadline - REPLY_MARGIN_S)
+            give_up_at = min(give_up_at, deadline)
         answer = self._loop.create_future()
         self._queue.append((row, answer, give_up_at))
         self._arrived.set()

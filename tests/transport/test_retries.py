@@ -153,6 +153,19 @@ async def test_an_impatient_caller_gets_a_fault_and_opens_no_breaker(container, 
         assert (await ask(app)).outcome.passed
 
 
+async def test_a_fault_at_the_callers_deadline_is_still_recorded(container, tmp_path):
+    container.judge = Held()
+    async with running(config_for(container), tmp_path) as app:
+
+        async def recorded():
+            verdict = await ask(app, timeout=1.5)
+            assert verdict.outcome == Fault("unreachable")
+            return verdict.recorded
+
+        # One slow commit on a busy machine proves nothing; never having the time does.
+        assert await recorded() or await recorded() or await recorded()
+
+
 async def test_cancelled_calls_free_their_places_and_are_not_retried(container, tmp_path):
     held = container.judge = Held(everything=False)
     async with running(config_for(container, attempts=3, max_concurrency=2), tmp_path) as app:
