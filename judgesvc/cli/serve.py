@@ -22,6 +22,8 @@ from judgesvc.service.logs import configure_logging, describe
 WATCH_EVERY_S = 2.0
 # At Python's 700, the collector keeps walking calls in flight, all of which are alive.
 COLLECT_AFTER_OBJECTS = 50_000
+# The count alone can be hours in coming, while a few cycles, such as spent queries, hold much.
+COLLECT_EVERY_S = 30.0
 
 app = typer.Typer()
 log = structlog.get_logger()
@@ -51,6 +53,7 @@ async def serve(
             # What start-up built lives for good, so spare every later collection the look.
             gc.freeze()
             gc.set_threshold(COLLECT_AFTER_OBJECTS)
+            hosted.service.runtime.every(COLLECT_EVERY_S, _collect_garbage)
             log.info(
                 "serving",
                 grpc=hosted.target,
@@ -62,6 +65,10 @@ async def serve(
                 await _keep_current(hosted.service, config, hangup, watch)
             log.info("draining")
     log.info("stopped")
+
+
+async def _collect_garbage() -> None:
+    gc.collect()
 
 
 async def _keep_current(
