@@ -11,6 +11,7 @@ from typing import Any
 import grpc
 from msgspec import Struct
 
+from judgesvc.client.status import keeping_status
 from judgesvc.core.errors import InvalidInput, JudgesvcError, Unavailable
 from judgesvc.wire import MESSAGE_SIZE_OPTIONS
 from judgesvc.wire.errors import from_status
@@ -83,7 +84,7 @@ class WithToken:
     def __getattr__(self, kind_of_call: str) -> Any:
         def bind(*args: Any, **kwargs: Any) -> Any:
             call = getattr(self._channel, kind_of_call)(*args, **kwargs)
-            bound: Any = partial(call, metadata=self._metadata)
+            bound: Any = partial(keeping_status(call), metadata=self._metadata)
             if hasattr(call, "future"):
                 bound.future = partial(call.future, metadata=self._metadata)
             return bound
