@@ -39,6 +39,7 @@ class Runtime:
         self._replica = secrets.token_hex(8)
         self._leads_until = float("-inf")
         self._became_leader = asyncio.Event()
+        self._renewal: asyncio.Task[bool] | None = None
         self._job_failures = Counter(
             "judgesvc_job_failures", "Background jobs that raised.", registry=self.registry
         )
@@ -59,11 +60,12 @@ class Runtime:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
-        if self._became_leader.is_set():
-            self._leads_until = float("-inf")
+        self._leads_until = float("-inf")
+        if self._renewal:
             with suppress(Unavailable, TimeoutError):
-                release = self.store.write(leases.release, LEASE_NAME, self._replica)
-                await asyncio.wait_for(release, RENEW_EVERY_S)
+                async with asyncio.timeout(RENEW_EVERY_S):
+                    await asyncio.gather(self._renewal, return_exceptions=True)
+                    await self.store.write(leases.release, LEASE_NAME, self._replica)
 
     def spawn(self, work: Coroutine[Any, Any, object]) -> asyncio.Task[Any]:
         """Run work that is cancelled at shutdown, and logged if it raises."""
@@ -100,7 +102,11 @@ class Runtime:
     async def _renew_lease(self) -> None:
         # Counted from before the request, so that we never outlast what the database granted.
         asked_at = self._loop.time()
-        if await self.store.write(leases.acquire, LEASE_NAME, self._replica, LEASE_S):
+        self._renewal = asyncio.create_task(
+            self.store.write(leases.acquire, LEASE_NAME, self._replica, LEASE_S)
+        )
+        # A cancelled write goes on in its thread, and could take the lease back after its release.
+        if await asyncio.shield(self._renewal):
             self._leads_until = asked_at + LEASE_S
             self._became_leader.set()
 

@@ -1,6 +1,8 @@
 """Replicas on one PostgreSQL: one of them runs the shared jobs, and another takes over."""
 
 import asyncio
+import itertools
+import threading
 from collections import Counter
 from contextlib import AsyncExitStack
 
@@ -11,8 +13,9 @@ from judgesvc.service import runtime
 from judgesvc.service.runtime import Runtime
 from judgesvc.service.trust.intake import Entry
 from judgesvc.stats.pass_rate import Sampling
+from judgesvc.store import leases
 from judgesvc.trust.vocabulary import GoldSource
-from tests.support.running import running, served, until
+from tests.support.running import PATIENCE_S, running, served, until
 
 SHARED_JOBS = {"prune_verdicts", "expire_text", "tick", "_feed_monitors", "_grade_anchors"}
 
@@ -59,6 +62,34 @@ async def test_shared_jobs_run_on_the_leader_alone_and_move_when_it_stops(
             await first_life.aclose()
 
             await until(lambda: job_runs(second).keys() >= SHARED_JOBS)
+
+
+@pytest.mark.parametrize("earlier_renewals", [0, 1])
+async def test_a_renewal_under_way_does_not_keep_the_lease_for_a_stopped_replica(
+    config, earlier_renewals, monkeypatch, tmp_path
+):
+    acquire, renewals = leases.acquire, itertools.count()
+    under_way, stopping, stopped, written = (threading.Event() for _ in range(4))
+
+    def slow_acquire(*args):
+        if next(renewals) < earlier_renewals:
+            return acquire(*args)
+        under_way.set()
+        stopping.wait(PATIENCE_S)
+        stopped.wait(0.3)  # Runs out if the stop waits for this renewal, as it should.
+        taken = acquire(*args)
+        written.set()
+        return taken
+
+    monkeypatch.setattr(leases, "acquire", slow_acquire)
+    monkeypatch.setattr(runtime, "LEASE_S", 3600)
+    async with running(config, tmp_path) as replica:
+        await until(under_way.is_set)
+        stopping.set()
+        await replica.service.runtime.stop_jobs()
+        stopped.set()
+        await until(written.is_set)
+        assert await replica.service.runtime.store.write(acquire, runtime.LEASE_NAME, "next", 1)
 
 
 async def test_a_leader_that_loses_the_database_stands_down_and_one_leads_when_it_is_back(
