@@ -22,6 +22,7 @@ class Fleet(Collector):
         self.sidecars: Mapping[str, Sidecar] = {}
         self._metrics = metrics
         self._spending: defaultdict[str, Spending] = defaultdict(Spending)
+        self._exchanging = asyncio.Lock()
         self._capped: set[str] = set()
         self._retiring: dict[Sidecar, asyncio.Task[None]] = {}
 
@@ -64,11 +65,16 @@ class Fleet(Collector):
     async def share_spending(self, store: Store) -> None:
         """Add what we spent to the day's totals, and learn what other replicas did."""
         self._report_caps()
-        for name, sidecar in self.sidecars.items():
-            day, amount = today(), sidecar.spending.unshared
-            if amount or sidecar.config.daily_cap:
-                total = await store.write(spending.add, name, day, amount)
-                sidecar.spending.shared(day, amount, total)
+        # A cancelled write goes on in its thread, and its amount would be added a second time.
+        await asyncio.shield(self._exchange_spending(store))
+
+    async def _exchange_spending(self, store: Store) -> None:
+        async with self._exchanging:
+            for name, sidecar in self.sidecars.items():
+                day, amount = today(), sidecar.spending.unshared
+                if amount or sidecar.config.daily_cap:
+                    total = await store.write(spending.add, name, day, amount)
+                    sidecar.spending.shared(day, amount, total)
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         gauges = {

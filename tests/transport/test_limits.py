@@ -1,14 +1,16 @@
 import asyncio
+import threading
 import time
 
 from structlog.testing import capture_logs
 
 from judgesvc.client import Fault
+from judgesvc.store import spending
 from judgesvc.transport import batcher
 from judgesvc.transport.gate import Gate
 from tests.support.container import FakeContainer
 from tests.support.grading import BOOL, Held, ask, config_for, request
-from tests.support.running import running, until
+from tests.support.running import PATIENCE_S, running, until
 
 
 async def test_a_lone_call_never_waits_for_company(container, tmp_path, monkeypatch):
@@ -89,6 +91,30 @@ async def test_the_daily_cap_stops_calls_and_outlives_a_restart(container, tmp_p
         assert (await ask(app)).outcome == capped
         assert round((await app.metrics())("judgesvc_sidecar_spent_today"), 6) == 1.2
     assert len(container.requests) == 3
+
+
+async def test_a_stop_during_the_write_of_spending_counts_it_once(container, tmp_path, monkeypatch):
+    container.judge = lambda *_: {"score": 1, "usage": {"input_tokens": 10**6, "output_tokens": 0}}
+    price = {"input_per_million": 2, "output_per_million": 2}
+    config = config_for(container, price=price, daily_cap=10)
+    add, under_way, jobs_stopped = spending.add, threading.Event(), threading.Event()
+
+    def slow_add(connection, name, day, amount):
+        if amount:
+            under_way.set()
+            jobs_stopped.wait(PATIENCE_S)
+        return add(connection, name, day, amount)
+
+    monkeypatch.setattr(spending, "add", slow_add)
+    async with running(config, tmp_path) as app:
+        await ask(app)
+        await until(under_way.is_set)
+        stop = asyncio.create_task(app.service.runtime.stop_jobs())
+        await asyncio.sleep(0)  # The stop begins by cancelling the jobs.
+        jobs_stopped.set()
+        await stop
+    async with running(config, tmp_path) as app:
+        assert (await app.metrics())("judgesvc_sidecar_spent_today") == 2
 
 
 async def test_reaching_the_daily_cap_is_logged_once(container, tmp_path):
