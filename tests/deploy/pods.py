@@ -15,7 +15,8 @@ from contextlib import ExitStack
 import grpc
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from tests.deploy.support import attempt, free_ports, pod_of, started
+from tests.deploy.support import attempt, pod_of, started
+from tests.support.ports import reserved_port
 from tests.support.running import COMMAND, wait_for
 
 PORTS = ("50051", "8080", "9464", "8081", "8082", "8083")
@@ -83,7 +84,7 @@ class Pod(ExitStack):
     def __init__(self, objects, name, folder, secrets=(), hosts=()):
         super().__init__()
         self.folder, self._hosts = folder / name, dict(hosts)
-        self.ports = dict(zip(PORTS, free_ports(len(PORTS)), strict=True))
+        self.ports = {name: reserved_port() for name in PORTS}
         self.secrets = dict(secrets) | {
             secret: {key: base64.b64decode(value).decode() for key, value in each["data"].items()}
             for (kind, secret), each in objects.items()

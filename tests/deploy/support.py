@@ -1,9 +1,8 @@
 """The deployment files, and the programs that read them."""
 
 import json
-import socket
 import subprocess
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 
 import yaml
 
@@ -41,12 +40,6 @@ def started(command, log_file, **options):
             process.wait(PATIENCE_S)
         finally:
             process.kill()
-
-
-def free_ports(count):
-    with ExitStack() as stack:
-        held = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [each.getsockname()[1] for each in held]
 
 
 def template(values, release="judgesvc"):

@@ -6,8 +6,9 @@ import secrets
 
 import pytest
 
-from tests.deploy.support import CHART, EVERYTHING, attempt, free_ports, run, started, template
+from tests.deploy.support import CHART, EVERYTHING, attempt, run, started, template
 from tests.support.needs import program
+from tests.support.ports import reserved_port
 from tests.support.running import wait_for
 
 
@@ -45,7 +46,7 @@ def kubeconfig(server, authority, token):
 def cluster(tmp_path_factory):
     """The environment in which kubectl and helm reach it."""
     folder, token = tmp_path_factory.mktemp("cluster"), secrets.token_hex(16)
-    *ports, port = free_ports(3)
+    *ports, port = (reserved_port() for _ in range(3))
     clients, peers = (f"http://127.0.0.1:{each}" for each in ports)
     server = f"https://127.0.0.1:{port}"
     run("openssl", "genrsa", "-out", folder / "key", "2048")

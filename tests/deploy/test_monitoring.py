@@ -12,8 +12,9 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from judgesvc.client import Client
-from tests.deploy.support import COMPOSE, DASHBOARD, RULES, free_ports, rules, run, started
+from tests.deploy.support import COMPOSE, DASHBOARD, RULES, rules, run, started
 from tests.support.needs import ROOT, program
+from tests.support.ports import reserved_port
 from tests.support.running import COMMAND, served, wait_for
 
 UNIT_TESTS = Path(__file__).with_name("rules_test.yml")
@@ -74,7 +75,7 @@ def scraping(server, folder):
         RULES.read_text().replace("for: 1m", "for: 2s").replace("interval: 1m", "interval: 1s")
     )
     (folder / "rules.yml").write_text(hurried)
-    address, log = f"127.0.0.1:{free_ports(1)[0]}", folder / "prometheus.log"
+    address, log = f"127.0.0.1:{reserved_port()}", folder / "prometheus.log"
     flags = ["--config.file=prometheus.yml", "--storage.tsdb.path=tsdb"]
     with started(
         [program("prometheus"), *flags, f"--web.listen-address={address}"], log, cwd=folder
@@ -85,7 +86,7 @@ def scraping(server, folder):
 
 @pytest.fixture(scope="module")
 def watched(tmp_path_factory):
-    folder, (port,) = tmp_path_factory.mktemp("watched"), free_ports(1)
+    folder, port = tmp_path_factory.mktemp("watched"), reserved_port()
     price = {"input_per_million": 1, "output_per_million": 1}
     words = {"url": f"http://127.0.0.1:{port}", "probe_interval_s": 1}
     config = {

@@ -7,23 +7,18 @@ and `…` stands for anything. One that ends in `&` is a server. A block whose f
 
 import os
 import re
-import socket
 import subprocess
 import sys
 from contextlib import ExitStack
 from pathlib import Path
 
+from tests.support.ports import reserved_port
 from tests.support.running import wait_for
 
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
 FILE_NAME = re.compile(r"# ([\w/.-]+\.\w+)\n")
 EXIT_STATUS = re.compile(r"# exits (\d)")
-
-
-def free_address():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return f"127.0.0.1:{probe.getsockname()[1]}"
 
 
 def shows(output, line):
@@ -39,7 +34,7 @@ class Reader(ExitStack):
     def __init__(self, folder, swaps=(), skips=(), env=()):
         super().__init__()
         self.folder, self.ran, self._skips = folder, [], skips
-        self.grpc, self.http = free_address(), free_address()
+        self.grpc, self.http = f"127.0.0.1:{reserved_port()}", f"127.0.0.1:{reserved_port()}"
         self._swaps = {"127.0.0.1:50051": self.grpc, "127.0.0.1:9464": self.http, "uv run ": ""}
         self._swaps |= dict(swaps)
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"

@@ -1,7 +1,6 @@
 """The openai backend against a real server. Its model is too small to be right, so that is moot."""
 
 import contextlib
-import socket
 import subprocess
 import time
 
@@ -10,13 +9,13 @@ import pytest
 
 from tests.sidecar.small_llm import gguf_file
 from tests.support.needs import program
+from tests.support.ports import reserved_port
 
 
 @pytest.fixture(scope="module")
 def llama_url():
     binary, model = program("llama-server"), gguf_file()
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = reserved_port()
     flags = f"--alias smol --host 127.0.0.1 --port {port} -t 1 -c 1024 -np 1 --api-key right"
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with subprocess.Popen([binary, "-m", model, *flags.split()], **quiet) as server:

@@ -3,7 +3,6 @@
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 from contextlib import contextmanager, suppress
@@ -15,6 +14,7 @@ import pytest
 
 from judgesvc.store import Store
 from tests.support.needs import missing, program
+from tests.support.ports import reserved_port
 
 
 def postgres_program(name):
@@ -39,8 +39,7 @@ class PostgresServer:
         if os.geteuid() == 0:
             shutil.chown(self._folder, "postgres")
         self._run(self._initdb, "-D", "data", "-A", "trust", "-U", "judgesvc", "-N", "-E", "UTF8")
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+        self.port = reserved_port()
         self.start()
         return self
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -16,6 +15,7 @@ from judgesvc.v1.labels_pb2_grpc import LabelServiceStub
 from judgesvc.v1.trust_pb2_grpc import TrustServiceStub
 from judgesvc.v1.watch_pb2_grpc import WatchServiceStub
 from judgesvc.wire.watch import as_dict
+from tests.support.ports import reserved_port
 from tests.support.running import run_cli, served, until, wait_for, write_config
 from tests.watch.shop import BUDGETED, JUDGE, answers, every
 
@@ -23,8 +23,7 @@ from tests.watch.shop import BUDGETED, JUDGE, answers, every
 @pytest.fixture
 def deployment(tmp_path):
     """A served judge that a file has promoted, and the token of a person who runs it."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = reserved_port()
     config = {
         "sidecars": {"moody": {"url": f"http://127.0.0.1:{port}"}},
         "judges": {JUDGE: {"method": "pointwise-bool", "prompt": "Polite?"}},
