@@ -6,8 +6,9 @@ import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from judgesvc.client import AbstainReason, FaultReason, InvalidInput
-from tests.support.grading import BOOL, PAIR, ask, config_for, dead_address
+from tests.support.grading import BOOL, PAIR, ask, config_for
 from tests.support.needs import program
+from tests.support.ports import dead_address
 from tests.support.running import running
 
 

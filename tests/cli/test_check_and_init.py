@@ -6,7 +6,8 @@ from typer.testing import CliRunner
 
 from judgesvc.cli.main import COMMANDS, app
 from judgesvc.config.load import load_config
-from tests.support.grading import config_for, dead_address
+from tests.support.grading import config_for
+from tests.support.ports import dead_address
 from tests.support.running import run_cli, write_config
 
 

@@ -17,7 +17,8 @@ from judgesvc.client import (
     Unavailable,
     as_dict,
 )
-from tests.support.grading import Held, config_for, dead_address, request
+from tests.support.grading import Held, config_for, request
+from tests.support.ports import dead_address
 from tests.support.running import running
 
 

@@ -1,6 +1,5 @@
 import asyncio
 import re
-import socket
 import ssl
 import time
 from email.utils import formatdate
@@ -14,6 +13,7 @@ from judgesvc_sidecar.backends import CompletionError
 from judgesvc_sidecar.chat import provider as calling
 from judgesvc_sidecar.settings import SettingsError, parse_settings
 from tests.sidecar.helpers import STREAM, never, request
+from tests.support.ports import dead_address
 from tests.support.provider import Provider, anthropic_body, judgement, openai_body
 from tests.support.running import until
 
@@ -192,9 +192,8 @@ async def test_retry_after_is_passed_on_in_seconds(chat, provider):
 
 
 async def test_a_provider_that_is_down_or_silent_has_no_status(chat, provider):
-    with socket.socket() as unlistening:
-        unlistening.bind(("127.0.0.1", 0))
-        down = await chat(base_url=f"http://127.0.0.1:{unlistening.getsockname()[1]}")
+    with dead_address() as address:
+        down = await chat(base_url=f"http://{address}")
         assert await down.one() == UNREACHED
     provider.reply = never
     assert await (await chat()).one(deadline_ms=50) == UNREACHED

@@ -1,5 +1,4 @@
 import asyncio
-import socket
 import threading
 import traceback
 from datetime import date
@@ -13,6 +12,7 @@ from judgesvc.store.engine import StatementFailed
 from judgesvc.store.store import READERS
 from judgesvc.store.tables import base
 from tests.support.databases import opened
+from tests.support.ports import dead_address
 from tests.support.verdict_rows import verdict_row
 
 
@@ -41,11 +41,12 @@ def test_a_bad_url_is_explained_without_its_password(url, cause):
     "url", ["postgresql://me:hunter2@{}/db", "postgres://me@{}/db?password=hunter2"]
 )
 def test_an_unreachable_server_is_named_without_its_password(url):
-    with socket.socket() as never_listening:
-        never_listening.bind(("127.0.0.1", 0))
-        address = f"127.0.0.1:{never_listening.getsockname()[1]}"
-        with pytest.raises(Unavailable, match=address) as raised, opened(url.format(address)):
-            pass
+    with (
+        dead_address() as address,
+        pytest.raises(Unavailable, match=address) as raised,
+        opened(url.format(address)),
+    ):
+        pass
     assert "hunter2" not in "".join(traceback.format_exception(raised.value))
 
 

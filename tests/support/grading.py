@@ -1,8 +1,6 @@
 """Short forms for tests of the grading path."""
 
 import asyncio
-import socket
-from contextlib import contextmanager
 
 from judgesvc.client import Item, Request
 
@@ -42,11 +40,3 @@ class Held:
             finally:
                 self.holding -= 1
         return {"score": 1.0}
-
-
-@contextmanager
-def dead_address():
-    """A loopback port that this test holds, and that accepts nothing."""
-    with socket.socket() as held:
-        held.bind(("127.0.0.1", 0))
-        yield f"127.0.0.1:{held.getsockname()[1]}"

@@ -1,8 +1,8 @@
-"""Ports for servers that must be told theirs before they start, or that stop and start again."""
+"""Loopback ports that a test must know in advance: for a server to come, or for none."""
 
 import atexit
 import socket
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 # Systems give outgoing connections and servers on port 0 numbers from 32768 up, so a port
 # found that way can be gone by the time its server starts.
@@ -20,3 +20,11 @@ def reserved_port():
             atexit.register(stack.pop_all().close)
             return port
     raise OSError(f"no free loopback port in {NEVER_ASSIGNED}")
+
+
+@contextmanager
+def dead_address():
+    """A loopback port that this test holds, and that accepts nothing."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"127.0.0.1:{held.getsockname()[1]}"

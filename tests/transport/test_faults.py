@@ -9,7 +9,8 @@ from aiohttp import web
 from judgesvc.client import Decision, Fault, FaultReason
 from judgesvc.config.server import LogConfig
 from judgesvc.service.logs import configure_logging
-from tests.support.grading import BOOL, PAIR, ask, config_for, dead_address, request
+from tests.support.grading import BOOL, PAIR, ask, config_for, request
+from tests.support.ports import dead_address
 from tests.support.running import running
 
 MARK = "XYZZY"
